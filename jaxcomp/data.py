@@ -1,0 +1,195 @@
+"""The user's rows and labels, checked and put in the form that engines take."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+#: `key -> (x, label)` or `key -> x`: endless synthetic data.
+Sampler = Callable[[Array], Any]
+
+#: How many of a sampler's draws stand in for a table, in starts and curves.
+_STAND_IN_ROWS = 4096
+
+
+@dataclasses.dataclass(frozen=True)
+class Data:
+    """A checked data set.
+
+    Attributes:
+        X: `[rows, features]`: the `given` rows that may train, then any validation rows.
+        y: `[rows]` indices into `classes` (-1 for a class that no training row has), or None.
+        low, high: `[features]`, the range of the given rows.
+    """
+
+    X: Array
+    y: Any
+    classes: Any
+    given: int
+    low: np.ndarray
+    high: np.ndarray
+    sampler: Sampler | None
+
+    @functools.cached_property
+    def table(self) -> np.ndarray:
+        """The given rows, on the host."""
+        return np.asarray(self.X)[: self.given]
+
+    @functools.cached_property
+    def centre(self) -> np.ndarray:
+        """`[features]`, a point in the midst of the data."""
+        rows = self.table[:: max(1, self.given // 256)]
+        return np.where(np.isnan(rows), self.low, rows).mean(axis=0).astype(self.X.dtype)
+
+
+def prepare(X: Any, y: Any, valid: Any, gaps: bool, known_classes: Any = None) -> Data:
+    """Check a table or a sampler, its labels and any validation rows."""
+    sampler = X if callable(X) else None
+    if sampler is not None:
+        if y is not None:
+            raise ValueError("a sampler gives its own labels, so y must be None")
+        X, y = draw(sampler, np.uint32(2**32 - 1), np.arange(_STAND_IN_ROWS))
+    table = numbers(X, "X")
+    low, high = extent(table, "X", gaps)
+    _check_resolution(low, high)
+    given, codes, classes = len(table), None, None
+    if y is not None:
+        labels = checked_labels(y, given, "y")
+        classes = np.unique(labels)
+        if known_classes is not None:
+            classes = _with_classes(classes, known_classes)
+        codes = encode(labels, classes)
+    if valid is not None:
+        more, more_labels = valid if isinstance(valid, tuple) and len(valid) == 2 else (valid, None)
+        table = np.concatenate([table, checked_rows(more, table.shape[1], gaps, "valid X")])
+        if codes is not None:
+            more_codes = encode(checked_labels(more_labels, len(more), "valid y"), classes)
+            if (more_codes < 0).all():
+                raise ValueError(f"no label in valid y is among the classes {classes.tolist()}")
+            codes = np.concatenate([codes, more_codes])
+    rows = jax.device_put(table.astype(jnp.result_type(float), copy=False), may_alias=False)
+    return Data(rows, codes, classes, given, low, high, sampler)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def draw(sampler: Sampler, seed: Any, steps: Any) -> tuple[Array, Any]:
+    """The `[steps, features]` samples and `[steps]` labels that a seed gives at those steps."""
+    key = jax.random.key(seed)
+    drawn = jax.vmap(lambda step: sampler(jax.random.fold_in(key, step)))(steps)
+    X, y = drawn if isinstance(drawn, tuple) else (drawn, None)
+    return X.astype(float), y
+
+
+def numbers(X: Any, name: str) -> np.ndarray:
+    """X as a `[rows, features]` array of real numbers."""
+    try:
+        table = np.asarray(X)
+        if table.dtype.kind in "OUS" and table.ndim == 2:
+            table = (
+                X.to_numpy(float, na_value=np.nan) if hasattr(X, "columns") else table.astype(float)
+            )
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a table of numbers: {error}") from None
+    if table.ndim != 2:
+        hint = "; for one feature, use reshape(-1, 1)" if table.ndim == 1 else ""
+        raise ValueError(f"{name} must be [rows, features], not of shape {table.shape}{hint}")
+    if not table.size:
+        raise ValueError(f"{name} is empty: its shape is {table.shape}")
+    if table.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {table.dtype}")
+    return table
+
+
+def checked_rows(X: Any, features: int, gaps: bool, name: str = "X") -> np.ndarray:
+    """X as checked `[rows, features]` floats, for a model that has `features` features."""
+    table = numbers(X, name)
+    if table.shape[1] != features:
+        raise ValueError(f"{name} has {table.shape[1]} features, but the model has {features}")
+    _check_cells(table, name, gaps, np.array([table.min(), table.max()], float))
+    return table.astype(jnp.result_type(float), copy=False)
+
+
+def extent(table: np.ndarray, name: str, gaps: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's least and greatest value, once every cell is known to be usable."""
+    bounds = np.array([table.min(axis=0), table.max(axis=0)], float)
+    _check_cells(table, name, gaps, bounds)
+    if np.isnan(bounds).any():
+        bounds = np.array([np.fmin.reduce(table), np.fmax.reduce(table)], float)
+        if (empty := np.flatnonzero(np.isnan(bounds[0]))).size:
+            raise ValueError(f"column {empty[0]} of {name} has no values")
+    return bounds[0], bounds[1]
+
+
+def _check_cells(table: np.ndarray, name: str, gaps: bool, bounds: np.ndarray) -> None:
+    """The bounds show at no further cost whether any cell needs finding."""
+    precision = np.finfo(jnp.result_type(float))
+    largest = float(precision.max) ** 0.5 / (1000 * table.shape[1] ** 0.5)
+    if (np.abs(bounds) <= largest).all():
+        return
+    absent = np.isnan(table)
+    wrong = (np.abs(table) > np.float64(largest)) | (absent & (not gaps))
+    if wrong.any():
+        row, column = np.unravel_index(wrong.argmax(), wrong.shape)
+        value = table[row, column]
+        cell = f"{name} has {'NaN' if np.isnan(value) else value} at row {row}, column {column}"
+        if np.isnan(value):
+            raise ValueError(f"{cell}; missing='ignore' leaves such cells out")
+        if np.isinf(value):
+            raise ValueError(f"{cell}; values must be finite")
+        raise ValueError(f"{cell}, too large to square in {precision.dtype}; rescale the data")
+    if (empty := np.flatnonzero(absent.all(axis=1))).size:
+        raise ValueError(f"row {empty[0]} of {name} has no values")
+
+
+def _check_resolution(low: np.ndarray, high: np.ndarray) -> None:
+    precision = np.finfo(jnp.result_type(float))
+    spread = (high - low).max()
+    if 0 < spread < 1e4 * float(precision.tiny) ** 0.5:
+        raise ValueError(
+            f"X spans only {spread:g}, too little to square in {precision.dtype}; rescale the data"
+        )
+    size = np.maximum(np.abs(low), np.abs(high))
+    if spread > 0 and size.max() * precision.eps > spread / 100:
+        raise ValueError(
+            f"column {size.argmax()} of X lies near {size.max():g} while no column spans more than "
+            f"{spread:g}, which {precision.dtype} cannot resolve; subtract the mean first"
+        )
+
+
+def checked_labels(y: Any, rows: int, name: str) -> np.ndarray:
+    """y as `[rows]` labels, none of them missing."""
+    labels = np.asarray(y)
+    if labels.shape != (rows,):
+        got = "it is missing" if y is None else f"its shape is {labels.shape}"
+        raise ValueError(f"{name} needs one label for each of {rows} rows, but {got}")
+    if labels.dtype.kind == "O":
+        import pandas as pd  # Slow to import, and needed only for labels of this kind.
+
+        absent = pd.isna(labels)
+        if len({isinstance(label, str) for label in labels[~absent]}) > 1:
+            raise ValueError(f"{name} mixes text and numbers; use one kind of label")
+    else:
+        absent = labels != labels
+    if absent.any():
+        raise ValueError(f"{name} has no label at row {absent.argmax()}")
+    return labels
+
+
+def encode(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's index in the sorted `classes`, or -1."""
+    distinct, inverse = np.unique(labels, return_inverse=True)
+    index = {label: code for code, label in enumerate(classes.tolist())}
+    return np.array([index.get(label, -1) for label in distinct.tolist()], np.int32)[inverse]
+
+
+def _with_classes(classes: np.ndarray, known: Any) -> np.ndarray:
+    """The classes of a given start, which must include those of the data."""
+    known = np.unique(np.asarray(known))
+    if (orphans := classes[encode(classes, known) < 0]).size:
+        raise ValueError(f"the start has no prototype of class {orphans.tolist()[0]!r}")
+    return classes if len(known) == len(classes) else known

@@ -1,0 +1,46 @@
+"""Engines that call `rule.update` and so take any rule."""
+
+import jax
+from jax import Array, lax
+
+from jaxcomp import xla
+from jaxcomp.engines.feed import Feed, each_run
+from jaxcomp.rules.base import Rule
+from jaxcomp.state import State
+
+
+def plain(rule: Rule, states: State, feed: Feed) -> State:
+    """One run after another, a sample at a time."""
+
+    def advance(state: State, feed: Feed) -> State:
+        def step(t: Array, state: State) -> State:
+            return rule.bind(**feed.values(t)).update(state, *feed.sample(t))
+
+        return xla.one_kernel(lambda first: lax.fori_loop(feed.begin, feed.end, step, first), state)
+
+    return each_run(advance, states, feed)
+
+
+def stacked(rule: Rule, states: State, feed: Feed) -> State:
+    """All runs at once under `vmap`. This is the engine for GPUs and TPUs."""
+    samples = None if feed.shared else 0
+    update = jax.vmap(
+        lambda values, state, sample: rule.bind(**values).update(state, *sample), (0, 0, samples)
+    )
+
+    def step(t: Array, states: State) -> State:
+        return update(feed.values(t), states, feed.sample(t))
+
+    return xla.one_kernel(lambda first: lax.fori_loop(feed.begin, feed.end, step, first), states)
+
+
+def batch(rule: Rule, states: State, feed: Feed) -> State:
+    """For a rule whose step is a pass over the table, which `feed.X` then is."""
+
+    def advance(state: State, feed: Feed) -> State:
+        def step(t: Array, state: State) -> State:
+            return rule.bind(**feed.values(t)).update(state, feed.X, feed.y)
+
+        return lax.fori_loop(feed.begin, feed.end, step, state)
+
+    return each_run(advance, states, feed)

@@ -1,0 +1,63 @@
+"""Spread independent jobs over this process's CPU cores, GPUs or TPUs."""
+
+import os
+import queue
+import threading
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Any, TypeVar
+
+import jax
+
+from jaxcomp import xla
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+class Stopped(Exception):
+    """Raised in a job whose result is no longer wanted."""
+
+
+def workers() -> list[Any]:
+    """The device of each worker. None means the default device."""
+    chosen = jax.config.jax_default_device
+    if chosen is None and jax.local_device_count() > 1:
+        return jax.local_devices()
+    if not xla.on_cpu():
+        return [chosen]
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return [chosen] * (cores or 1)
+
+
+def run_all(
+    work: Callable[[Job, threading.Event], Result], jobs: Sequence[Job]
+) -> Generator[tuple[Job, Result], None, None]:
+    """Each job with its result, as they finish.
+
+    The event passed to `work` is set on an error or Ctrl-C, and a long job should then stop.
+    """
+    stop, devices = threading.Event(), workers()
+    if min(len(jobs), len(devices)) <= 1:
+        yield from ((job, work(job, stop)) for job in jobs)
+        return
+    free: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    for device in devices:
+        free.put(device)
+    x64 = bool(jax.config.jax_enable_x64)  # A `with` block's setting does not reach other threads.
+
+    def on_a_device(job: Job) -> tuple[Job, Result]:
+        device = free.get()
+        try:
+            with jax.enable_x64(x64), jax.default_device(device):
+                return job, work(job, stop)
+        finally:
+            free.put(device)
+
+    pool = ThreadPoolExecutor(len(devices))
+    try:
+        for done in as_completed([pool.submit(on_a_device, job) for job in jobs]):
+            yield done.result()
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)

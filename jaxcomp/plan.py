@@ -1,0 +1,240 @@
+"""A checked description of a job: its data, runs, starts, length and checkpoints."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxcomp import checks, schedules, starts
+from jaxcomp.data import Data, checked_rows, encode, numbers, prepare
+from jaxcomp.rules.base import Rule
+from jaxcomp.rules.prototype import MISSING, PrototypeRule
+from jaxcomp.settings import Settings
+from jaxcomp.state import State
+from jaxcomp.streams import SAMPLINGS, Stream, assign_folds
+
+#: `[units, features]` weights, and `[units]` label codes or None.
+Codebook = tuple[np.ndarray, Any]
+
+_DEFAULT_UNITS = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """One run for each setting, seed and fold. Runs of one seed and fold share start and samples.
+
+    Attributes:
+        fold_of_row: `[rows]`, the fold that holds out each row, or None.
+        training_rows: For each fold, the rows that it trains on.
+        start: The first codebook, given a seed and a fold.
+        checkpoints: The step counts at which runs are measured.
+    """
+
+    settings: Settings
+    data: Data
+    seeds: list[int]
+    fold_of_row: np.ndarray | None
+    training_rows: list[np.ndarray]
+    start: Callable[[int, int], Codebook]
+    start_name: str
+    units: int
+    steps: int
+    checkpoints: list[int]
+    sampling: str
+    order: np.ndarray | None
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The numbers of settings, seeds and folds."""
+        return len(self.settings), len(self.seeds), len(self.training_rows)
+
+    def stream(self, seed: int, fold: int) -> Any:
+        """Sliced by steps, it gives positions in the fold's training rows."""
+        if self.order is not None:
+            return self.order
+        return Stream(len(self.training_rows[fold]), seed, self.sampling)
+
+
+def make_plan(
+    rule: Rule,
+    X: Any,
+    y: Any,
+    *,
+    units: Any,
+    steps: int | None,
+    seeds: Iterable[int],
+    start: Any,
+    order: Any,
+    valid: Any,
+    checkpoints: Any,
+    sampling: str,
+    missing: str | None,
+    folds: int | None = None,
+    over: Mapping[str, Any] | None = None,
+) -> Plan:
+    """Check the arguments of `train` or `sweep` and fill in their defaults."""
+    rule = _with_missing(rule, missing)
+    settings = Settings.over(rule, over)
+    checks.choice("sampling", sampling, SAMPLINGS)
+    seeds = [checks.count("a seed", seed, least=0) for seed in seeds]
+    if not seeds or len(set(seeds)) < len(seeds):
+        raise ValueError(f"seeds must be a count or a list of different seeds, not {seeds}")
+    data = _data(rule, X, y, valid, start, stratify=folds is not None)
+
+    fold_of_row, training_rows = None, [np.arange(data.given)]
+    if folds is not None:
+        if valid is not None or order is not None or data.sampler is not None:
+            raise ValueError("folds cannot be combined with valid, order or a sampler")
+        fold_of_row = assign_folds(data.given, checks.count("folds", folds, least=2), data.y)
+        training_rows = [np.flatnonzero(fold_of_row != fold) for fold in range(folds)]
+
+    if isinstance(start, str | None):
+        start_name = start or rule.default_start
+        begin, units = _made_start(start_name, rule, data, units, training_rows)
+    else:
+        start_name = "given"
+        begin, units = _given_start(start, rule, data, units)
+
+    order = None if order is None else _checked_order(order, rule, data)
+    steps = _length(steps, settings, order) or rule.default_steps(data.table, units)
+    checkpoints = _checkpoints(checkpoints, steps)
+    _check_functions(settings, steps)
+    return Plan(
+        settings=settings,
+        data=data,
+        seeds=seeds,
+        fold_of_row=fold_of_row,
+        training_rows=training_rows,
+        start=begin,
+        start_name=start_name,
+        units=units,
+        steps=steps,
+        checkpoints=checkpoints,
+        sampling="independent" if data.sampler else sampling,
+        order=order,
+    )
+
+
+def _with_missing(rule: Rule, missing: str | None) -> Rule:
+    if not isinstance(rule, Rule):
+        raise TypeError(f"rule must be a rule such as jaxcomp.LVQ1(), not {rule!r}")
+    if missing is None:
+        return rule
+    checks.choice("missing", missing, MISSING)
+    if isinstance(rule, PrototypeRule):
+        return rule.replace(missing=missing)
+    if missing == "ignore":
+        raise ValueError(f"{type(rule).__name__} cannot ignore missing values; fill them first")
+    return rule
+
+
+def _data(rule: Rule, X: Any, y: Any, valid: Any, start: Any, stratify: bool) -> Data:
+    gaps = isinstance(rule, PrototypeRule) and rule.gaps
+    if rule.batch and callable(X):
+        raise ValueError(f"{type(rule).__name__} needs a table, not a sampler")
+    if not rule.supervised:
+        return prepare(X, y if stratify else None, valid, gaps)
+    data = prepare(X, y, valid, gaps, start.labels if isinstance(start, State) else None)
+    if data.y is None:
+        raise ValueError(f"{type(rule).__name__} needs labels: pass y")
+    if len(data.classes) < 2:
+        raise ValueError(
+            f"y has only one class, {data.classes.tolist()[0]!r}; "
+            f"{type(rule).__name__} needs two or more"
+        )
+    return data
+
+
+def _made_start(
+    name: str, rule: Rule, data: Data, units: Any, training_rows: list[np.ndarray]
+) -> tuple[Callable[[int, int], Codebook], int]:
+    checks.choice("start", name, starts.STARTS)
+    make, grid = starts.STARTS[name], getattr(rule, "grid", None)
+    if name == "pca" and grid is None:
+        raise ValueError(f"start='pca' is for maps, and {type(rule).__name__} has no grid")
+    if rule.supervised:
+        sizes = [np.bincount(data.y[rows], minlength=len(data.classes)) for rows in training_rows]
+        total = int(starts.allocate(units, data.classes, np.min(sizes, axis=0)).sum())
+        counts = [starts.allocate(units or total, data.classes, fold) for fold in sizes]
+    else:
+        asked = None if units is None else checks.count("units", units)
+        total = rule.count_units(asked) or min(_DEFAULT_UNITS, *map(len, training_rows))
+    checks.fits_in_memory(f"{total:,} units", 64 * total * data.X.shape[1], "use fewer units")
+
+    @functools.cache
+    def start(seed: int, fold: int) -> Codebook:
+        rng, rows = np.random.default_rng([seed, 0]), training_rows[fold]
+        X = data.table if len(rows) == data.given else data.table[rows]
+        X = starts.filled(X) if getattr(rule, "gaps", False) else X
+        if not rule.supervised:
+            return make(X, grid if name == "pca" else total, rng).astype(X.dtype), None
+        parts = [make(X[data.y[rows] == code], n, rng) for code, n in enumerate(counts[fold])]
+        codes = np.repeat(np.arange(len(parts), dtype=np.int32), counts[fold])
+        return np.concatenate(parts).astype(X.dtype), codes
+
+    return start, total
+
+
+def _given_start(
+    start: Any, rule: Rule, data: Data, units: Any
+) -> tuple[Callable[[int, int], Codebook], int]:
+    weights, labels = (start.weights, start.labels) if isinstance(start, State) else (start, None)
+    weights = numbers(weights, "start")
+    if weights.shape[1] != data.X.shape[1]:
+        raise ValueError(f"the start has {weights.shape[1]} features, but X has {data.X.shape[1]}")
+    if units not in (None, len(weights)):
+        raise ValueError(f"units is {units}, but the start has {len(weights)}")
+    if rule.supervised and labels is None:
+        raise ValueError("the start needs labels: pass start=rule.init(weights, labels)")
+    rule.count_units(len(weights))
+    weights = checked_rows(weights, weights.shape[1], False, "start").copy()
+    codebook = weights, encode(np.asarray(labels), data.classes) if rule.supervised else None
+    return lambda seed, fold: codebook, len(weights)
+
+
+def _checked_order(order: Any, rule: Rule, data: Data) -> np.ndarray:
+    if rule.batch or data.sampler is not None:
+        raise ValueError("order is for online training on a table")
+    rows = np.asarray(order)
+    if rows.ndim != 1 or not rows.size or rows.dtype.kind not in "iu":
+        raise ValueError(f"order must list row numbers, not be {rows.dtype} of shape {rows.shape}")
+    if rows.min() < 0 or rows.max() >= data.given:
+        wrong = rows.min() if rows.min() < 0 else rows.max()
+        raise ValueError(f"order names row {wrong}, but X has rows 0 to {data.given - 1}")
+    return rows
+
+
+def _length(steps: int | None, settings: Settings, order: np.ndarray | None) -> int | None:
+    """The number of steps, on which `steps`, `order` and any array schedules must agree."""
+    claims = [] if steps is None else [("steps", checks.count("steps", steps))]
+    claims += [] if order is None else [("order", len(order))]
+    for field in settings.rule.fields():
+        claims += [(field, len(v)) for v in settings.candidates(field) if isinstance(v, np.ndarray)]
+    for name, length in claims:
+        if length != claims[0][1]:
+            raise ValueError(f"{name} has {length} steps, but {claims[0][0]} gives {claims[0][1]}")
+    return claims[0][1] if claims else None
+
+
+def _checkpoints(checkpoints: Any, steps: int) -> list[int]:
+    if not isinstance(checkpoints, Iterable):
+        count = min(checks.count("checkpoints", checkpoints), steps)
+        checks.fits_in_memory(f"{count:,} checkpoints", 1000 * count, "use fewer checkpoints")
+        return [-(-steps * index // count) for index in range(1, count + 1)]
+    chosen = {
+        checks.count("a checkpoint", step, least=0) for step in np.asarray(checkpoints).tolist()
+    }
+    if max(chosen, default=0) > steps:
+        raise ValueError(f"checkpoint {max(chosen)} lies past the run's {steps} steps")
+    return sorted(chosen | {steps})
+
+
+def _check_functions(settings: Settings, steps: int) -> None:
+    """Check both ends of each Optax schedule. The steps between are checked as they are reached."""
+    for field in settings.rule.fields():
+        for schedule in filter(schedules.is_function, settings.candidates(field)):
+            for begin in {0, (steps - 1) // schedules.PAGE * schedules.PAGE}:
+                end = min(begin + schedules.PAGE, steps)
+                settings.rule.check(field, schedules.tabulate(schedule, begin, end, steps))

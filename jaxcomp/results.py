@@ -1,0 +1,67 @@
+"""Putting what runs produce into labelled datasets."""
+
+import functools
+import importlib.metadata
+import json
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from jaxcomp.plan import Plan
+
+if TYPE_CHECKING:
+    import xarray
+
+_DIMENSIONS = {
+    "diverged": (),
+    "weights": ("unit", "feature"),
+    "trajectory": ("step", "unit", "feature"),
+}
+
+
+def sweep_dataset(plan: Plan, arrays: dict[str, np.ndarray]) -> "xarray.Dataset":
+    """Label arrays whose leading axes are setting, seed and fold."""
+    import xarray  # Slow to import, and many programs never need it.
+
+    folds = plan.shape[2] if plan.fold_of_row is not None else 0
+    axes: dict[str, Any] = {**plan.settings.names, "seed": plan.seeds}
+    axes |= {"fold": range(folds)} if folds else {}
+    shape = tuple(map(len, axes.values()))
+    variables: dict[str, Any] = {
+        name: ((*axes, *_DIMENSIONS.get(name, ("step",))), values.reshape(shape + values.shape[3:]))
+        for name, values in arrays.items()
+    }
+    if plan.settings.rule.supervised:
+        codes = np.stack([plan.start(plan.seeds[0], fold)[1] for fold in range(plan.shape[2])])
+        labels = plan.data.classes[codes]
+        variables["labels"] = (("fold", "unit"), labels) if folds else ("unit", labels[0])
+    if folds:
+        variables["fold_of_row"] = "row", plan.fold_of_row
+    return xarray.Dataset(variables, {**axes, "step": plan.checkpoints}, provenance(plan))
+
+
+def provenance(plan: Plan) -> dict[str, Any]:
+    """What made a result, in the flat form that netCDF takes."""
+    rule, swept = plan.settings.rule, plan.settings.values
+    settings: dict[str, Any] = rule.describe()
+    for field, values in swept.items():
+        settings[field] = [rule.bind(**{field: value}).describe()[field] for value in values]
+    return {
+        "rule": type(rule).__name__,
+        "settings": json.dumps(settings),
+        "units": plan.units,
+        "steps": plan.steps,
+        "start": plan.start_name,
+        "sampling": "given" if plan.order is not None else plan.sampling,
+        "rows": plan.data.given,
+        "precision": str(plan.data.X.dtype),
+        "device": jax.local_devices()[0].device_kind,
+        **_versions(),
+    }
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    packages = "jaxcomp", "jax", "jaxlib", "optax", "numpy"
+    return {f"{package}_version": importlib.metadata.version(package) for package in packages}

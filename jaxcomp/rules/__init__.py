@@ -1,0 +1,1 @@
+"""The learning rules, one family to a file."""

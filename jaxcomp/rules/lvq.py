@@ -1,0 +1,125 @@
+"""Kohonen's learning vector quantisation (Kohonen 1990, 1992)."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxcomp.distances import nearest, two_nearest
+from jaxcomp.rules.base import Rows
+from jaxcomp.rules.prototype import GainRule, Gains
+from jaxcomp.schedules import Schedule, linear
+from jaxcomp.search import Winners
+from jaxcomp.state import State
+
+
+class LVQ(GainRule):
+    """A gain rule whose samples and units have labels."""
+
+    supervised: ClassVar[bool] = True
+    default_start: ClassVar[str] = "kmeans"
+
+
+class LVQ1(LVQ):
+    """The winner c moves by `+a (x - w_c)` if it has the sample's class, else by `-a (x - w_c)`.
+
+    Args:
+        learning_rate: The schedule of a.
+    """
+
+    learning_rate: Schedule = linear(0.03)
+
+    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+        winner = nearest(distances)
+        a = self.learning_rate
+        return Gains(jnp.where(state.labels[winner] == label, a, -a), units=winner)
+
+
+class OLVQ1(LVQ):
+    """LVQ1 with a rate per unit, which `state.memory` holds.
+
+    The winner moves by `s a_c (x - w_c)`, with s = +1 if it is right and -1 if it is wrong. Then
+    `a_c = min(a_0, a_c / (1 + s a_c))`.
+
+    Args:
+        learning_rate: a_0, each unit's first and largest rate, between 0 and 1.
+    """
+
+    learning_rate: Schedule = 0.3
+
+    limits: ClassVar[Mapping[str, float]] = {"learning_rate": 1.0}
+
+    def initial_memory(self, weights: Array) -> Array:
+        return jnp.full(len(weights), self.learning_rate, weights.dtype)
+
+    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+        winner = nearest(distances)
+        a = state.memory[winner]
+        gain = jnp.where(state.labels[winner] == label, a, -a)
+        next_rate = jnp.minimum(self.learning_rate, a / (1 + gain))
+        rates = jnp.where(jnp.arange(len(distances)) == winner, next_rate, state.memory)
+        return Gains(gain, units=winner, memory=rates)
+
+
+class LVQ21(LVQ):
+    """LVQ2.1: sharpen the border between the two nearest units.
+
+    If exactly one of them has the sample's class and `min(d_i/d_j, d_j/d_i) > (1 - e)/(1 + e)`,
+    that one moves by `+a (x - w)` and the other by `-a (x - w)`. Long runs drift apart.
+
+    Args:
+        learning_rate: The schedule of a.
+        window: e, between 0 and 1, on plain distances. R's `class` and LVQ_PAK test squared
+            distances, so their `win` is `2e / (1 + e^2)`; `window_from_squared` converts it.
+    """
+
+    learning_rate: Schedule = linear(0.03)
+    window: Schedule = 0.2
+
+    limits: ClassVar[Mapping[str, float]] = {"window": 1.0}
+    allowed_distances: ClassVar[tuple[str, ...]] = ("euclidean", "cosine")
+
+    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+        pair = two_nearest(distances)
+        right = state.labels[pair] == label
+        on_border = (right[0] != right[1]) & self.in_window(*distances[pair])
+        a = jnp.where(on_border, self.learning_rate, 0)
+        return Gains(jnp.where(right, a, -a), units=pair)
+
+    def in_window(self, near: Array, far: Array) -> Array:
+        """The window test on two squared distances, multiplied out so that zeros are safe."""
+        return near * (1 + self.window) ** 2 > far * (1 - self.window) ** 2
+
+    def winner_curves(self, state: State, rows: Rows, winners: Winners) -> dict[str, Array]:
+        share = rows.mean(self.in_window(*winners.distances))
+        return super().winner_curves(state, rows, winners) | {"in_window": share}
+
+
+class LVQ3(LVQ21):
+    """LVQ2.1, and if both nearest units have the sample's class, both move by `epsilon a (x - w)`.
+
+    That pull has no window test, and it checks LVQ2.1's drift.
+
+    Args:
+        learning_rate: The schedule of a.
+        window: As for `LVQ21`.
+        epsilon: The strength of the pull, between 0 and 1.
+    """
+
+    epsilon: Schedule = 0.1
+
+    limits: ClassVar[Mapping[str, float]] = {"window": 1.0, "epsilon": 1.0}
+
+    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+        border, pair, _ = super().gains(distances, label, state)
+        right = state.labels[pair] == label
+        pull = self.epsilon * self.learning_rate
+        return Gains(jnp.where(right[0] & right[1], pull, border), units=pair)
+
+
+def window_from_squared(win: float) -> float:
+    """Our `window` for the `win` of R's `class` and LVQ_PAK: their 0.3 is our 0.1535."""
+    if not 0 <= win <= 1:
+        raise ValueError(f"win must be between 0 and 1, not {win}")
+    return win / (1 + (1 - win**2) ** 0.5)

@@ -1,0 +1,155 @@
+"""What the competitive rules share: units are prototypes, and the nearest one wins."""
+
+import dataclasses
+import functools
+from typing import Any, ClassVar, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxcomp import checks, search
+from jaxcomp.distances import DISTANCES, difference, directions, measure
+from jaxcomp.rules.base import Rows, Rule
+from jaxcomp.search import Winners
+from jaxcomp.state import State
+
+MISSING = ("refuse", "ignore")
+
+
+class PrototypeRule(Rule):
+    """A rule whose units are points in the data's space.
+
+    Args:
+        distance: "euclidean", "cosine", or "dot" for the greatest activation `w.x`.
+        missing: "ignore" leaves a sample's NaN values out of distances and updates.
+    """
+
+    _: dataclasses.KW_ONLY
+    distance: str = "euclidean"
+    missing: str = "refuse"
+
+    default_start: ClassVar[str] = "samples"
+    #: The values of `distance` under which the rule makes sense.
+    allowed_distances: ClassVar[tuple[str, ...]] = DISTANCES
+
+    def __post_init__(self) -> None:
+        checks.choice(f"{type(self).__name__}'s distance", self.distance, self.allowed_distances)
+        checks.choice("missing", self.missing, MISSING)
+        super().__post_init__()
+
+    @property
+    def gaps(self) -> bool:
+        """Whether samples may have missing values."""
+        return self.missing == "ignore"
+
+    @property
+    def is_euclidean(self) -> bool:
+        """Whether `distances` is `|x - w|^2`, which engines and searches have faster ways to get."""
+        return self.distance == "euclidean" and type(self).distances is PrototypeRule.distances
+
+    def distances(self, state: State, x: Array) -> Array:
+        """`[units]`, how far each unit is from x: squared, if Euclidean."""
+        return measure(self.distance, x, state.weights, self.gaps)
+
+    def winners(self, state: State, X: Array) -> Winners:
+        """The two nearest units to each of `[rows, features]`."""
+        if self.is_euclidean and not self.gaps:
+            return search.euclidean(X, state.weights)
+        if self.distance == "cosine" and not self.gaps:
+            return search.euclidean(directions(X), directions(state.weights))
+        return search.by_distances(functools.partial(self.distances, state), X, len(state.weights))
+
+    def errors(self, state: State, X: Array, winners: Winners) -> Array:
+        """`[rows]`, the plain distance from each row to its winner: `1 - cos` under "cosine"."""
+        if self.distance == "cosine":
+            return winners.distances[0] / 2
+        if self.distance == "dot":
+            offsets = difference(X, state.weights[winners.units[0]], self.gaps)
+            return jnp.linalg.norm(offsets, axis=1)
+        return jnp.sqrt(winners.distances[0])
+
+    def respond(self, state: State, X: Array) -> Array:
+        """`[rows]`, the winner of each row."""
+        return self.winners(state, X).units[0]
+
+    def count_units(self, units: int | None) -> int | None:
+        return units
+
+    def default_steps(self, X: np.ndarray, units: int) -> int:
+        return max(super().default_steps(X, units), 200 * units)
+
+    def home(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, float]:
+        return (low + high) / 2, float(np.linalg.norm(high - low) / 2)
+
+    def curves(self, state: State, rows: Rows) -> dict[str, Array]:
+        return self.winner_curves(state, rows, self.winners(state, rows.X))
+
+    def winner_curves(self, state: State, rows: Rows, winners: Winners) -> dict[str, Array]:
+        """`curves`, given the search's result. A subclass adds its own to these."""
+        winner = winners.units[0]
+        unhit = jnp.zeros((len(state.weights), len(rows.parts)), jnp.int32)
+        hits = unhit.at[winner].add(rows.parts.T.astype(jnp.int32), mode="promise_in_bounds")
+        curves = {
+            "quantization_error": rows.mean(self.errors(state, rows.X, winners)),
+            "dead_units": jnp.sum(hits == 0, axis=0),
+        }
+        if self.supervised:
+            curves["accuracy"] = rows.mean(state.labels[winner] == rows.y)
+        return curves
+
+
+class Gains(NamedTuple):
+    """Which units move, and by how much: `w_k += g_k (x - w_k)`.
+
+    Attributes:
+        values: The gains g, in the shape of `units`, or `[units]` if all units move.
+        units: The index of the unit that moves, or a few distinct indices. None means all.
+        memory: The next `state.memory`. None leaves it as it is.
+    """
+
+    values: Any
+    units: Any = None
+    memory: Any = None
+
+    def moves(self) -> list[tuple[Array, Array]]:
+        """`(unit, gain)` for each unit that moves."""
+        return list(zip(self.units, self.values, strict=True))
+
+
+class GainRule(PrototypeRule):
+    """A rule of the form `w_k += g_k (x - w_k)`. It writes `gains` and gets every fast engine."""
+
+    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+        """The rule's equation, given the `[units]` squared distances to the sample."""
+        raise NotImplementedError(
+            f"{type(self).__name__} must define gains(distances, label, state)"
+        )
+
+    def full_gains(self, distances: Array, label: Any, state: State) -> Gains:
+        """`gains` in the form that engines use: vectors throughout, and the memory filled in."""
+        values, units, memory = self.gains(distances, label, state)
+        units = None if units is None else jnp.ravel(jnp.asarray(units))
+        shape = distances.shape if units is None else units.shape
+        values = jnp.broadcast_to(jnp.asarray(values, distances.dtype), shape)
+        return Gains(values, units, state.memory if memory is None else memory)
+
+    def learn(self, state: State, x: Array, label: Any) -> State:
+        gains = self.full_gains(self.distances(state, x), label, state)
+        weights = state.weights
+        if gains.units is None:
+            weights = self.moved(weights, x[None], gains.values[:, None])
+        else:
+            for unit, gain in gains.moves():
+                weights = self.move_one(weights, x, unit, gain)
+        return state.replace(weights=weights, memory=gains.memory)
+
+    def moved(self, weights: Array, x: Array, gains: Array) -> Array:
+        """`w + g (x - w)`, in any layout in which the three broadcast."""
+        return weights + gains * difference(x, weights, self.gaps)
+
+    def move_one(self, weights: Array, x: Array, unit: Array, gain: Array, axis: int = 0) -> Array:
+        """Move a single unit in place, where units lie along `axis`."""
+        where: dict[str, Any] = {"index": unit, "axis": axis, "allow_negative_indices": False}
+        w = lax.dynamic_index_in_dim(weights, keepdims=False, **where)
+        return lax.dynamic_update_index_in_dim(weights, self.moved(w, x, gain), **where)

@@ -1,0 +1,149 @@
+"""Settings that change over a run, such as a learning rate or a radius.
+
+A schedule is a number, an array with a value per step, any Optax schedule, or one of the named
+shapes below, which stretch over the run whatever its length.
+"""
+
+import functools
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from jaxcomp import checks
+from jaxcomp.pytree import Pytree
+
+#: Any of the forms above when a rule is made, and this step's number inside the rule's equation.
+Schedule: TypeAlias = Any
+
+#: Schedules are evaluated this many steps at a time.
+PAGE = 2**15
+
+
+class Shape(Pytree):
+    """A schedule that goes from `start` to `end` as the run's progress goes from 0 to 1."""
+
+    start: Any
+    end: Any
+
+    def __call__(self, progress: Array) -> Array:
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        """The call that makes this shape."""
+        return f"{type(self).__name__}({self.start:g}, {self.end:g})"
+
+
+class linear(Shape):
+    """`start + (end - start) p` at progress p. It ends at 0 by default."""
+
+    end: Any = 0.0
+
+    def __call__(self, progress: Array) -> Array:
+        return self.end + (self.start - self.end) * optax.linear_schedule(1.0, 0.0, 1)(progress)
+
+
+class cosine(Shape):
+    """`end + (start - end) (1 + cos(pi p)) / 2` at progress p. It ends at 0 by default."""
+
+    end: Any = 0.0
+
+    def __call__(self, progress: Array) -> Array:
+        return self.end + (self.start - self.end) * optax.cosine_decay_schedule(1.0, 1)(progress)
+
+
+class _Ratio(Shape):
+    """A shape that cannot reach 0, and so ends at `start / 100` by default."""
+
+    end: Any = None
+
+    def __post_init__(self) -> None:
+        if self.end is None:
+            vars(self)["end"] = self.start / 100
+        if any(isinstance(value, int | float) and value <= 0 for value in (self.start, self.end)):
+            raise ValueError(f"the start and end of {self.describe()} must be above 0")
+
+
+class exponential(_Ratio):
+    """`start (end / start)^p` at progress p. It ends at `start / 100` by default."""
+
+    def __call__(self, progress: Array) -> Array:
+        return self.start * (self.end / self.start) ** progress
+
+
+class inverse_time(_Ratio):
+    """`start / (1 + (start / end - 1) p)` at progress p. It ends at `start / 100` by default."""
+
+    def __call__(self, progress: Array) -> Array:
+        return self.start / (1 + (self.start / self.end - 1) * progress)
+
+
+def constant(value: float) -> Shape:
+    """`value` at every step. A bare number means the same."""
+    return linear(value, value)
+
+
+SHAPES = ("constant", "linear", "exponential", "cosine", "inverse-time")
+
+
+def named(name: str, start: float, end: float | None = None) -> Shape:
+    """The shape of this name, one of `SHAPES`. With no `end`, or 0, it ends where it usually does."""
+    name = name.replace("_", "-")
+    checks.choice("a schedule's shape", name, SHAPES)
+    if name == "constant":
+        return constant(start)
+    shape = {"linear": linear, "exponential": exponential, "cosine": cosine}.get(name, inverse_time)
+    return shape(start, end) if end else shape(start)
+
+
+def is_number(schedule: Schedule) -> bool:
+    """Whether the schedule is one number for all steps."""
+    return not callable(schedule) and np.ndim(schedule) == 0
+
+
+def is_function(schedule: Schedule) -> bool:
+    """Whether the schedule is a function of the step, as Optax's are."""
+    return callable(schedule) and not isinstance(schedule, Shape)
+
+
+def value_at(schedule: Schedule, step: Array, horizon: Array) -> Array:
+    """The value at `step` of a run of `horizon` steps. Past the end, the last value holds."""
+    if isinstance(schedule, Shape):
+        return schedule(jnp.minimum(step / horizon, 1.0))
+    if callable(schedule):
+        return schedule(step)
+    return schedule if is_number(schedule) else jnp.asarray(schedule).at[step].get(mode="clip")
+
+
+def tabulate(schedule: Schedule, begin: int, end: int, horizon: int) -> np.ndarray:
+    """`[end - begin]`, the values at those steps, which lie within one page."""
+    if is_number(schedule):
+        return np.broadcast_to(schedule, end - begin)
+    if not callable(schedule):
+        return schedule[min(begin, len(schedule) - 1) : end]
+    page, offset = divmod(begin, PAGE)
+    return _page(schedule, page, horizon, jnp.result_type(int))[offset : offset + end - begin]
+
+
+@functools.lru_cache(maxsize=512)
+def _page(schedule: Schedule, page: int, horizon: int, dtype: np.dtype) -> np.ndarray:
+    steps = np.minimum(page * PAGE + np.arange(PAGE), horizon - 1).astype(dtype)
+    if isinstance(schedule, Shape):
+        return np.asarray(_shape_values(schedule, steps, horizon))
+    # Not jitted: an Optax schedule holds its numbers in a closure, so each would compile anew.
+    return np.asarray(jax.vmap(schedule)(jnp.asarray(steps)))
+
+
+_shape_values = jax.jit(value_at)
+
+
+def describe(schedule: Schedule) -> str:
+    """A short text for tables and legends."""
+    if isinstance(schedule, Shape):
+        return schedule.describe()
+    if callable(schedule):
+        return getattr(schedule, "__qualname__", "function").split(".")[0]
+    return f"{schedule:g}" if is_number(schedule) else f"array of {len(schedule)}"

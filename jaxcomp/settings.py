@@ -1,0 +1,97 @@
+"""The grid of settings that a sweep's `over` describes."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxcomp import schedules
+from jaxcomp.grid import Grid
+from jaxcomp.rules.base import Rule
+from jaxcomp.schedules import Shape
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """Every combination of some values of a rule's fields, numbered with the last axis fastest.
+
+    Attributes:
+        rule: The rule that supplies every other field.
+        values: For each swept field, its checked values.
+        names: For each swept field, what the results call each value.
+    """
+
+    rule: Rule
+    values: dict[str, list[Any]]
+    names: dict[str, list[Any]]
+
+    @classmethod
+    def over(cls, rule: Rule, over: Mapping[str, Any] | None) -> "Settings":
+        """Check `over`: a list of values for each field, or a dict that names them."""
+        if not isinstance(over, Mapping | None):
+            raise TypeError(f"over must map an argument's name to its values, not be {over!r}")
+        known = [n for n, v in rule.fields().items() if n != "missing" and not isinstance(v, Grid)]
+        values, names = {}, {}
+        for field, given in (over or {}).items():
+            if field not in known:
+                raise ValueError(
+                    f"over names {field!r}, which {type(rule).__name__} cannot sweep; "
+                    f"it has {', '.join(known)}"
+                )
+            if isinstance(given, str) or not isinstance(given, Iterable) or not len(given):  # type: ignore[arg-type]
+                raise ValueError(f"over[{field!r}] must be a list or dict of values, not {given!r}")
+            items = list(given.values() if isinstance(given, Mapping) else given)
+            values[field] = [getattr(rule.replace(**{field: item}), field) for item in items]
+            names[field] = list(given) if isinstance(given, Mapping) else _names(field, items)
+        return cls(rule, values, names)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of values along each axis."""
+        return tuple(map(len, self.values.values()))
+
+    def __len__(self) -> int:
+        return math.prod(self.shape)
+
+    def positions(self, settings: Any) -> dict[str, Any]:
+        """For each swept field, which of its values these numbered settings have."""
+        along = np.unravel_index(settings, self.shape) if self.values else ()
+        return dict(zip(self.values, along, strict=True))
+
+    def __getitem__(self, setting: int) -> Rule:
+        chosen = self.positions(setting).items()
+        return self.rule.replace(**{field: self.values[field][index] for field, index in chosen})
+
+    def groups(self) -> list[np.ndarray]:
+        """The settings, split so that each group differs only in numbers and can share a loop."""
+        group = np.zeros(len(self), int)
+        for field, position in self.positions(np.arange(len(self))).items():
+            kinds = [
+                "" if field in self.rule.bind(**{field: value}).settings() else repr(value)
+                for value in self.values[field]
+            ]
+            group = group * len(kinds) + np.unique(kinds, return_inverse=True)[1][position]
+        return [np.flatnonzero(group == number) for number in np.unique(group)]
+
+    def candidates(self, field: str) -> list[Any]:
+        """Every value that a field takes."""
+        return self.values.get(field, [getattr(self.rule, field)])
+
+    def varies(self, field: str) -> bool:
+        """Whether a field needs a value for each step. One that usually does always gets it."""
+        default = self.rule.default(field)
+        if default is None or isinstance(default, Shape):
+            return True
+        return not all(map(schedules.is_number, self.candidates(field)))
+
+
+def _names(field: str, items: list[Any]) -> list[Any]:
+    if all(schedules.is_number(item) and not isinstance(item, str | None) for item in items):
+        names = [np.asarray(item).item() for item in items]
+        if len(set(names)) < len(names):
+            raise ValueError(f"over[{field!r}] repeats a value: {names}")
+        return names
+    texts = [str(i) if isinstance(i, str | None) else schedules.describe(i) for i in items]
+    return texts if len(set(texts)) == len(texts) else [f"{n}: {t}" for n, t in enumerate(texts)]

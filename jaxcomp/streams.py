@@ -1,0 +1,46 @@
+"""Which row each step sees, and which rows each fold holds out."""
+
+import numpy as np
+
+SAMPLINGS = ("shuffle", "independent")
+
+_PAGE = 4096
+
+
+class Stream:
+    """The order in which a seed presents `rows` rows. Any stretch can be made without the rest.
+
+    "shuffle" gives shuffled epochs, and "independent" gives draws with replacement.
+    """
+
+    def __init__(self, rows: int, seed: int, sampling: str) -> None:
+        self._rows, self._seed, self._sampling = rows, seed, sampling
+        self._epochs = max(1, _PAGE // rows)
+        self._latest = -1, np.empty(0, np.int32)
+
+    def __getitem__(self, steps: slice) -> np.ndarray:
+        length = self._epochs * self._rows
+        first, offset = divmod(steps.start, length)
+        pages = [self._page(page) for page in range(first, (steps.stop - 1) // length + 1)]
+        joined = pages[0] if len(pages) == 1 else np.concatenate(pages)
+        return joined[offset : offset + steps.stop - steps.start]
+
+    def _page(self, page: int) -> np.ndarray:
+        if page != self._latest[0]:
+            rng = np.random.default_rng([self._seed, 1, page])
+            if self._sampling == "shuffle":
+                rows = rng.permuted(np.tile(np.arange(self._rows), (self._epochs, 1)), axis=1)
+            else:
+                rows = rng.integers(self._rows, size=(self._epochs, self._rows))
+            self._latest = page, rows.ravel()
+        return self._latest[1]
+
+
+def assign_folds(rows: int, folds: int, codes: np.ndarray | None) -> np.ndarray:
+    """`[rows]`, the fold that holds out each row. Each class is spread evenly over the folds."""
+    if folds > rows:
+        raise ValueError(f"{folds} folds need at least {folds} rows, but X has {rows}")
+    order = np.random.default_rng(0).permutation(rows)
+    if codes is not None:
+        order = order[np.argsort(codes[order], kind="stable")]
+    return np.argsort(order) % folds

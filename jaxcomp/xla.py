@@ -1,0 +1,86 @@
+"""Getting a tight loop out of XLA's CPU compiler. Nothing here changes a global setting.
+
+XLA runs each operation in a loop as a separate kernel, at about a microsecond a step, unless the
+loop is tiny. `one_kernel` asks for the treatment of a tiny loop at any size: the whole loop
+becomes one native function, with real branches and no dispatch between operations.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+_CPU_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    # A sweep gives each core its own tile, which beats sharing one operation between cores.
+    "xla_cpu_multi_thread_eigen": False,
+    # The first pass would split each reduction into windows that do not vectorise.
+    "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
+    # Without it, moving one unit inside a branch copies all the weights.
+    "xla_cpu_copy_insertion_use_region_analysis": True,
+    # Library fusions cannot be placed inside one kernel.
+    "xla_cpu_experimental_ynn_fusion_type": "",
+}
+
+#: JAX primitives known to compile inside one kernel. Sorting and scattering are among the rest.
+_INLINE_PRIMITIVES = frozenset(
+    """abs add add_any and argmax argmin atan2 bitcast_convert_type broadcast_in_dim ceil clamp
+    closed_call concatenate cond convert_element_type copy cos custom_jvp_call custom_vmap_call div
+    dot_general dynamic_slice dynamic_update_slice empty eq erf exp exp2 expm1 floor gather ge gt
+    integer_pow iota is_finite jit le log log1p logistic lt max min mul ne neg not or pad pow
+    reduce_and reduce_max reduce_min reduce_or reduce_prod reduce_sum rem reshape rev round rsqrt
+    scan select_n sign sin slice split sqrt square squeeze stack stop_gradient sub tanh tile
+    transpose unstack while xor""".split()  # noqa: SIM905
+)
+
+
+def on_cpu() -> bool:
+    """Whether work goes to the CPU, and not to a GPU or TPU."""
+    chosen = jax.config.jax_default_device
+    return getattr(chosen, "platform", chosen or jax.default_backend()) == "cpu"
+
+
+@functools.cache
+def _accepts_options() -> bool:
+    """Whether this XLA knows the options. If a later one does not, all still runs, more slowly."""
+    try:
+        jax.jit(lambda: None).lower().compile(_CPU_OPTIONS)
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
+
+
+def jit(function: Callable[..., Any], **arguments: Any) -> Callable[..., Any]:
+    """`jax.jit` for a top-level function that may use `one_kernel`."""
+    tuned = jax.jit(function, compiler_options=_CPU_OPTIONS, **arguments)
+    usual = jax.jit(function, **arguments)
+
+    @functools.wraps(function)
+    def call(*args: Any) -> Any:
+        return (tuned if on_cpu() and _accepts_options() else usual)(*args)
+
+    return call
+
+
+def one_kernel(function: Callable[..., Any], *args: Any) -> Any:
+    """`function(*args)`, compiled as one CPU kernel if it can be. It must compute its first leaf."""
+    call = jax.jit(function)
+    result = call(*args)
+    if not (on_cpu() and _accepts_options()):
+        return result
+    if not _INLINE_PRIMITIVES.issuperset(primitives(call.trace(*args).jaxpr)):
+        return result
+    (first, *others), structure = jax.tree.flatten(result)
+    first = set_xla_metadata(first, xla_cpu_small_call="true", inlineable="false")
+    return structure.unflatten([first, *others])
+
+
+def primitives(jaxpr: Any) -> Iterator[str]:
+    """The name of every operation in a traced program, nested ones included."""
+    for equation in jaxpr.eqns:
+        yield equation.primitive.name
+        for parameter in jax.tree.leaves(equation.params):
+            if hasattr(parameter, "eqns"):
+                yield from primitives(parameter)
