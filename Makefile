@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: sweep test lint bench
+.PHONY: sweep test lint results bench
 
 sweep: $(READY)
 	$(BIN)/jaxcomp sweep
@@ -15,6 +15,9 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+results: $(READY)
+	$(BIN)/python -m experiments.gallery
 
 bench: $(READY)
 	$(BIN)/python -m experiments.benchmark

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
+from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 _CPU_OPTIONS = {
@@ -64,23 +65,33 @@ def jit(function: Callable[..., Any], **arguments: Any) -> Callable[..., Any]:
     return call
 
 
-def one_kernel(function: Callable[..., Any], *args: Any) -> Any:
-    """`function(*args)`, compiled as one CPU kernel if it can be. It must compute its first leaf."""
-    call = jax.jit(function)
-    result = call(*args)
-    if not (on_cpu() and _accepts_options()):
-        return result
-    if not _INLINE_PRIMITIVES.issuperset(primitives(call.trace(*args).jaxpr)):
-        return result
-    (first, *others), structure = jax.tree.flatten(result)
+def one_kernel(function: Callable[..., Any], *args: Any, in_place: bool = False) -> Any:
+    """`function(*args)`, compiled as one CPU kernel if it can be.
+
+    With `in_place`, the first array in `args` is not copied, and the function must read it.
+    """
+    traced, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
+    evaluate = functools.partial(jax.core.eval_jaxpr, traced.jaxpr)
+    structure, leaves = jax.tree.structure(shapes), jax.tree.leaves(args)
+    if not (on_cpu() and _accepts_options() and set(_primitives(traced)) <= _INLINE_PRIMITIVES):
+        return structure.unflatten(evaluate(traced.consts, *leaves))
+
+    # jaxlib 0.10 aborts if optimisation leaves a kernel with an unread input, so the inputs are
+    # handed back too, through barriers that stop anything from pruning them.
+    @jax.jit
+    def kernel(constants: list[Any], leaves: list[Any]) -> Any:
+        inputs = constants, leaves[in_place:]
+        return lax.optimization_barrier((evaluate(constants, *leaves), inputs))
+
+    (first, *others), inputs = kernel(traced.consts, leaves)
     first = set_xla_metadata(first, xla_cpu_small_call="true", inlineable="false")
-    return structure.unflatten([first, *others])
+    return structure.unflatten(lax.optimization_barrier(([first, *others], inputs))[0])
 
 
-def primitives(jaxpr: Any) -> Iterator[str]:
+def _primitives(jaxpr: Any) -> Iterator[str]:
     """The name of every operation in a traced program, nested ones included."""
     for equation in jaxpr.eqns:
         yield equation.primitive.name
         for parameter in jax.tree.leaves(equation.params):
             if hasattr(parameter, "eqns"):
-                yield from primitives(parameter)
+                yield from _primitives(parameter)

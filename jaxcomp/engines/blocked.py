@@ -134,7 +134,7 @@ class _Run(NamedTuple):
                 table = block.offsets[:, None] + carry[1][None] - 2 * products.T
                 return lax.fori_loop(0, block.count, step, (*carry, table))[:3]
 
-            return xla.one_kernel(steps, carry, _product(carry[0], block.centred))
+            return xla.one_kernel(steps, carry, _product(carry[0], block.centred), in_place=True)
 
         weights = self.state.weights
         first = weights, jnp.sum((weights - centre[None]) ** 2, axis=1), self.state.memory

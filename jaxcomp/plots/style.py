@@ -1,0 +1,40 @@
+"""What all the figures share."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+#: The colours of Okabe and Ito, which stay distinct under colour blindness.
+COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+#: The colour map for magnitudes.
+COLORMAP = "viridis"
+
+
+def figure(
+    rows: int = 1, columns: int = 1, panel: tuple[float, float] = (4.2, 3.3), **options: Any
+) -> tuple[Figure, Any]:
+    """A figure of styled panels, each `panel` inches, as `pyplot.subplots` gives, but off screen."""
+    page = Figure(figsize=(columns * panel[0], rows * panel[1]), dpi=130, layout="constrained")
+    panels = page.subplots(rows, columns, **options)
+    for ax in page.axes:
+        _styled(ax)
+    return page, panels
+
+
+def axes(ax: Axes | None) -> Axes:
+    """The given axes, or new ones that pyplot will show."""
+    return _styled(plt.subplots(layout="constrained")[1]) if ax is None else ax
+
+
+def text(value: object) -> str:
+    """A user's label as Matplotlib will show it literally: no mathematics, and never hidden."""
+    escaped = str(value).replace("$", r"\$")
+    return f"\N{ZERO WIDTH SPACE}{escaped}" if escaped.startswith("_") else escaped
+
+
+def _styled(ax: Axes) -> Axes:
+    ax.set_prop_cycle(color=COLORS)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
