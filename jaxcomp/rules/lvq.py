@@ -118,6 +118,25 @@ class LVQ3(LVQ21):
         return Gains(jnp.where(right[0] & right[1], pull, border), units=pair)
 
 
+class LFM(LVQ):
+    """Learning from mistakes (Biehl, Ghosh and Hammer 2007): nothing moves if the winner is right.
+
+    If it is wrong, it moves by `-a (x - w)`, and the nearest unit of the sample's class by
+    `+a (x - w)`.
+
+    Args:
+        learning_rate: The schedule of a.
+    """
+
+    learning_rate: Schedule = linear(0.03)
+
+    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+        right = state.labels == label
+        winner, nearest_right = nearest(distances), nearest(jnp.where(right, distances, jnp.inf))
+        a = jnp.where(~right[winner] & right[nearest_right], self.learning_rate, 0)
+        return Gains(jnp.stack([a, -a]), units=jnp.stack([nearest_right, winner]))
+
+
 def window_from_squared(win: float) -> float:
     """Our `window` for the `win` of R's `class` and LVQ_PAK: their 0.3 is our 0.1535."""
     if not 0 <= win <= 1:

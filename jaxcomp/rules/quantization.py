@@ -3,12 +3,16 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+import jax.numpy as jnp
 from jax import Array
 
 from jaxcomp.distances import nearest
 from jaxcomp.rules.prototype import GainRule, Gains
-from jaxcomp.schedules import Schedule, exponential
+from jaxcomp.schedules import Schedule, exponential, linear
 from jaxcomp.state import State
+
+#: Up to this many units, comparing every pair is quicker than sorting, and its table is small.
+_MOST_COMPARED = 256
 
 
 class WTA(GainRule):
@@ -26,3 +30,71 @@ class WTA(GainRule):
 
     def gains(self, distances: Array, label: Any, state: State) -> Gains:
         return Gains(self.learning_rate, units=nearest(distances))
+
+
+class NeuralGas(GainRule):
+    """Every unit moves by `w_k += a exp(-rank_k / r) (x - w_k)` (Martinetz et al. 1993).
+
+    The nearest unit has rank 0, the next rank 1, and so on.
+
+    Args:
+        learning_rate: The schedule of a, between 0 and 1.
+        radius: The schedule of r, the paper's lambda, in ranks. At 0 the rule is `WTA`. From a
+            start outside the data, begin at about half the number of units.
+    """
+
+    learning_rate: Schedule = exponential(0.5, 0.005)
+    radius: Schedule = exponential(10.0, 0.01)
+
+    limits: ClassVar[Mapping[str, float]] = {"learning_rate": 1.0}
+
+    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+        rank = _ranks(distances).astype(distances.dtype)
+        return Gains(self.learning_rate * jnp.exp(-rank / jnp.maximum(self.radius, 1e-10)))
+
+
+class Conscience(GainRule):
+    """Winner-take-all in which frequent winners stand back, so that dead units come to life.
+
+    Of K units, `c = argmin p_k^s |x - w_k|^2` moves by `w_c += a (x - w_c)`. Then each unit's share
+    of recent wins, which `state.memory` holds, becomes `p_k += ([k = c] - p_k) / (1 + m K)`.
+
+    The shares are DeSieno's (1988), but they multiply the distance, as the counts of Ahalt et al.
+    (1990) do. So the data's scale does not matter, and a loser's share falls until it wins, however
+    far away it is. `predict` and the curves use the plain nearest unit.
+
+    Args:
+        learning_rate: The schedule of a, between 0 and 1.
+        strength: The schedule of s. At 0 the rule is `WTA`. Above 0 it evens out the wins, at some
+            cost in distortion, so by default it fades.
+        patience: m, roughly how many of its own wins a unit remembers.
+    """
+
+    learning_rate: Schedule = exponential(0.3, 0.001)
+    strength: Schedule = linear(8.0)
+    patience: Schedule = 10.0
+
+    limits: ClassVar[Mapping[str, float]] = {"learning_rate": 1.0}
+    allowed_distances: ClassVar[tuple[str, ...]] = ("euclidean", "cosine")
+
+    def initial_memory(self, weights: Array) -> Array:
+        return jnp.full(len(weights), 1 / len(weights), weights.dtype)
+
+    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+        p, units = state.memory, len(distances)
+        # In logarithms, since p^s underflows among many units.
+        handicap = self.strength * jnp.log(jnp.maximum(p, jnp.finfo(p.dtype).tiny))
+        winner = nearest(jnp.log(distances) + handicap)
+        won = (jnp.arange(units) == winner).astype(p.dtype)
+        shares = p + (won - p) / (1 + self.patience * units)
+        return Gains(self.learning_rate, units=winner, memory=shares)
+
+
+def _ranks(distances: Array) -> Array:
+    """`[units]`, how many units are nearer than each. A tie goes to the lowest index."""
+    index = jnp.arange(len(distances), dtype=jnp.int32)
+    if len(distances) > _MOST_COMPARED:
+        return index.at[jnp.argsort(distances, stable=True)].set(index, unique_indices=True)
+    other, own = distances[:, None], distances[None]
+    nearer = jnp.where(index[:, None] < index[None], other <= own, other < own)
+    return nearer.sum(axis=0, dtype=jnp.int32)
