@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxcomp.distances import nearest
 from jaxcomp.rules.prototype import GainRule, Gains
-from jaxcomp.schedules import Schedule, exponential, linear
+from jaxcomp.schedules import Schedule, exponential
 from jaxcomp.state import State
 
 #: Up to this many units, comparing every pair is quicker than sorting, and its table is small.
@@ -71,7 +71,7 @@ class Conscience(GainRule):
     """
 
     learning_rate: Schedule = exponential(0.3, 0.001)
-    strength: Schedule = linear(8.0)
+    strength: Schedule = exponential(10.0, 0.1)
     patience: Schedule = 10.0
 
     limits: ClassVar[Mapping[str, float]] = {"learning_rate": 1.0}
