@@ -1,0 +1,82 @@
+"""The one way in which commands read DATA."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+from jaxcomp.cli.outputs import say
+
+if TYPE_CHECKING:
+    from jaxcomp.io.tables import Table
+
+#: The type of every command's `data` argument.
+Data = Annotated[
+    str,
+    Parameter(
+        help="A CSV, TSV, .npy, .npz or .dat file, or one of iris, wine, digits and breast_cancer."
+    ),
+]
+
+_GROUP = Group("Reading DATA", sort_key=1)
+
+
+@Parameter(name="*", group=_GROUP)
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The options for reading DATA. A command takes them as `reading: Reading = AS_IT_COMES`.
+
+    Attributes:
+        label: The column of labels, by name or by number from 1. Built-in data sets, .dat files
+            and .npz files with an array y bring their own.
+        drop: A column to leave out. Repeat it for several.
+        missing: Leave empty cells out of distances and updates, instead of refusing them.
+        header: Whether the first row names the columns. By default, it does if it holds text.
+        decimal: The decimal mark, for a file whose numbers leave it in doubt.
+        encoding: The text encoding, such as cp1252. By default it is detected.
+    """
+
+    label: str | None = None
+    drop: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    missing: Literal["ignore"] | None = None
+    header: bool | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+
+
+#: No options given.
+AS_IT_COMES = Reading()
+
+
+def read(
+    data: str,
+    reading: Reading,
+    *,
+    labeled: bool = False,
+    features: Sequence[str] | int | None = None,
+    keep: Sequence[str] = (),
+) -> "Table":
+    """Read a file or a built-in data set, and say on standard error what was read.
+
+    Args:
+        data: The path or the name. A file wins over a built-in data set of the same name.
+        reading: The user's options. X has gaps only if `reading.missing` is "ignore".
+        labeled: Whether the command needs a label for every row.
+        features: The features that a model expects: their names, or else their number.
+        keep: Columns to hand back as they are written.
+
+    Returns:
+        A table with `X` (float64), `y` (or None), `features` (names) and `label` (a name or None).
+    """
+    from jaxcomp.io import tables
+
+    table = tables.read_table(data, **dataclasses.asdict(reading))
+    say(f"Read {data}: {len(table.X):,} rows, {table.X.shape[1]} features")
+    return table
+
+
+def stem(data: str) -> str:
+    """A short name for DATA, from which to name outputs."""
+    return Path(data).stem

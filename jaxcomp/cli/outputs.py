@@ -1,0 +1,116 @@
+"""What commands write. Files are written whole, and earlier ones are never lost unasked."""
+
+import contextlib
+import csv
+import errno
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Self, TextIO
+
+from cyclopts import Parameter
+
+from jaxcomp.io.atomic import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+#: Where results go when a command is given no `--out`.
+ROOT = Path("jaxcomp-output")
+
+#: The type of every command's `overwrite` argument.
+Overwrite = Annotated[
+    bool,
+    Parameter(
+        negative=(),
+        show_default=False,
+        help="Replace earlier results, instead of keeping them under numbered names.",
+    ),
+]
+
+#: A table to write: each column's values by its name, such as a dict of arrays or a DataFrame.
+Columns = Mapping[str, Iterable[Any]]
+
+_EARLIER = re.compile(r"\.earlier-(\d+)(\.[^.]*)?$")
+_FORMULA = re.compile(r"\s*[=@]|\s*[+-](?!(\d+\.?\d*|\.\d+)?([eE][+-]?\d+)?\Z)|[\t\r]")
+
+
+def say(message: str) -> None:
+    """Tell the user something on standard error, which leaves standard output for results."""
+    print(message, file=sys.stderr)
+
+
+class Folder:
+    """The folder that a command writes to. Make it before the work, so that a bad one fails early.
+
+    A file that is about to be replaced is kept as `NAME.earlier-N.EXT`, with one N for the whole
+    command, unless `overwrite` is set. Leaving the `with` block says what was written and kept.
+
+        with Folder(out, overwrite) as folder:
+            folder.csv("ranking.csv", {"window": windows, "accuracy": accuracies})
+            folder.figure("curves.png", figure)
+            with folder.writing("results.nc") as path:
+                results.to_netcdf(path)
+    """
+
+    def __init__(self, path: Path, overwrite: bool = False) -> None:
+        if path.exists() and not path.is_dir():
+            raise NotADirectoryError(errno.ENOTDIR, "This is a file, not a folder", str(path))
+        path.mkdir(parents=True, exist_ok=True)
+        if not os.access(path, os.W_OK):
+            raise PermissionError(errno.EACCES, "This folder cannot be written to", str(path))
+        self.path, self._overwrite = path, overwrite
+        self._written: list[str] = []
+        self._kept: list[str] = []
+        numbered = (_EARLIER.search(name) for name in os.listdir(path))
+        self._number = 1 + max((int(match[1]) for match in numbered if match), default=0)
+
+    @contextlib.contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """A temporary path to write to, which becomes the file `name` when the block succeeds."""
+        target = self.path / name
+        with replacing(target) as temporary:
+            yield temporary
+            if target.exists() and not self._overwrite:
+                earlier = target.with_stem(f"{target.stem}.earlier-{self._number}")
+                with replacing(earlier) as copy:
+                    shutil.copy2(target, copy)
+                self._kept.append(earlier.name)
+        self._written.append(name)
+
+    def csv(self, name: str, columns: Columns) -> None:
+        """Write a table, as `write_csv` does."""
+        with self.writing(name) as path, path.open("w", encoding="utf-8", newline="") as file:
+            write_csv(file, columns)
+
+    def figure(self, name: str, figure: "Figure") -> None:
+        """Write a figure, in the format that the name's suffix gives."""
+        with self.writing(name) as path:
+            figure.savefig(path)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if len(self._written) == 1:
+            say(f"Wrote {self.path / self._written[0]}")
+        elif self._written:
+            say(f"Wrote {', '.join(self._written)} in {self.path}")
+        if self._kept:
+            say(f"Kept what was there as {', '.join(self._kept)} (--overwrite replaces it)")
+
+
+def write_csv(file: TextIO, columns: Columns) -> None:
+    """Write a table in which text stays text: what a spreadsheet would run gains an apostrophe."""
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(_cell, columns))
+    writer.writerows(zip(*(map(_cell, columns[name]) for name in columns), strict=True))
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) else value
+    return value if value == value else ""

@@ -1,0 +1,29 @@
+"""An error whose remedy is an option, which Python and the command line spell differently."""
+
+import shlex
+
+
+class OptionNeeded(ValueError):
+    """A file cannot be read as asked, and an option would settle the matter.
+
+    Args:
+        message: The problem and its remedy, with `{option}` where the option goes.
+        option: The option's name.
+        value: A value for it. A list stands for an option that is repeated.
+    """
+
+    def __init__(self, message: str, option: str, value: str | bool | list[str]) -> None:
+        super().__init__(message, option, value)
+        self.message, self.option, self.value = message, option, value
+
+    def __str__(self) -> str:
+        return self.message.replace("{option}", f"{self.option}={self.value!r}")
+
+    def for_command_line(self) -> str:
+        """The message, with the option as it is typed in a shell."""
+        if isinstance(self.value, bool):
+            typed = f"--{self.option}" if self.value else f"--no-{self.option}"
+        else:
+            values = [self.value] if isinstance(self.value, str) else self.value
+            typed = " ".join(f"--{self.option} {shlex.quote(value)}" for value in values)
+        return self.message.replace("{option}", typed)
