@@ -1,32 +1,144 @@
 """Hebbian rules for linear units, `y = w.x`. None of them centres the data."""
 
+import functools
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxcomp.distances import directions
 from jaxcomp.rules.base import Rows, Rule
-from jaxcomp.schedules import Schedule, exponential
+from jaxcomp.schedules import Schedule, constant, exponential
 from jaxcomp.state import State
+from jaxcomp.theory.hebbian import batch_error, spectrum, tied
 
-_RELATIVE_RATE = exponential(0.2, 0.0002)
+#: The default rate never exceeds this over `|x|^2`, so that no one sample can throw a unit out.
+RATE_CAP = 0.5
 
+_FEWEST_STEPS, _MOST_AVERAGING_STEPS, _MOST_STEPS = 20_000, 2_000_000, 20_000_000
+#: Eigenvalues below this share of the largest are rounding error, and have no direction to learn.
+_NEGLIGIBLE = 1e-10
+#: The `angle` curve keeps eigenvectors up to this many values: all of them, to 1,024 features.
+_REFERENCE_VALUES = 2**20
 
-def spectrum(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenvalues of the uncentred `<x x^T>`, largest first, and its eigenvectors as rows."""
-    X = np.asarray(X, float)
-    if not X.any():
-        raise ValueError("the data are all zero, so there is no direction to learn")
-    if len(X) < X.shape[1]:
-        _, singular_values, vectors = np.linalg.svd(X, full_matrices=False)
-        return singular_values**2 / len(X), vectors
-    values, vectors = np.linalg.eigh(X.T @ X / len(X))
-    return values[::-1], vectors.T[::-1]
+_matmul = functools.partial(jnp.matmul, precision="highest")
 
 
-class Oja(Rule):
+class HebbianRule(Rule):
+    """A rule of the form `W += a change(W, x)`, whose units tend to eigenvectors of `<x x^T>`.
+
+    Args:
+        learning_rate: The schedule of a, applied as given. With None, a suits data of any scale:
+            `min(relative_rate / <|x|^2>, 0.5 / |x|^2)`, with the mean over the samples so far.
+        relative_rate: The schedule in that formula.
+    """
+
+    learning_rate: Schedule = None
+    relative_rate: Schedule = exponential(0.2, 0.0002)
+
+    def change(self, weights: Array, x: Array) -> Array:
+        """`[units, features]`, the update at a rate of 1."""
+        raise NotImplementedError(f"{type(self).__name__} must define change(weights, x)")
+
+    def learn(self, state: State, x: Array, label: Any) -> State:
+        a, power = self.learning_rate, state.memory
+        if a is None:
+            energy = self._energy(state.weights, x)
+            power += (energy - power) * self._newest_share(state.step.astype(x.dtype))
+            a = jnp.where(energy > 0, jnp.minimum(self.relative_rate / power, RATE_CAP / energy), 0)
+        return state.replace(
+            weights=state.weights + a * self.change(state.weights, x), memory=power
+        )
+
+    def initial_memory(self, weights: Array) -> Array:
+        return jnp.zeros((), weights.dtype)
+
+    def _energy(self, weights: Array, x: Array) -> Array:
+        """What the default rate takes for `|x|^2`, in the shape of the memory."""
+        return jnp.sum(x**2)
+
+    def _newest_share(self, step: Array) -> Array:
+        """The weight of this step's energy in the running mean."""
+        return 1 / (step + 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        default = self.default("relative_rate").describe()
+        if self.learning_rate is not None and self.describe()["relative_rate"] != default:
+            raise ValueError("give learning_rate or relative_rate, not both")
+
+    def default_steps(self, X: np.ndarray, units: int) -> int:
+        """Enough for the default rate to converge, and then to average its noise away.
+
+        Converging takes about `240 tr C / gap` steps, and this allows twice that. The gap is to
+        the first eigenvalue that is not tied, so a tie costs nothing.
+        """
+        values = np.append(spectrum(X)[0], 0)
+        converging, averaging = 0.0, 10.0 * len(X)
+        for index, power in self._hurdles(values / values[0], units):
+            below = values[index:] / values[0]
+            converging = max(converging, 480 * power / (below[0] - below[~tied(below)][0]))
+            averaging = max(averaging, 1000 * float(batch_error(below, 1)))
+        if converging > _MOST_STEPS:
+            raise ValueError(
+                f"{type(self).__name__} would need about {converging:.1g} steps, since the "
+                "eigenvalues that it must tell apart are so small beside their sum; "
+                "give steps, or standardize the data, or use fewer units or features"
+            )
+        steps = max(_FEWEST_STEPS, converging, min(averaging, _MOST_AVERAGING_STEPS))
+        return 1000 * int(np.ceil(steps / 1000))
+
+    def _hurdles(self, values: np.ndarray, units: int) -> list[tuple[int, float]]:
+        """Each eigenvalue to be told from those below it, and the power that sets the rate there."""
+        return [(0, values.sum())]
+
+    def reference(self, X: np.ndarray, units: int) -> tuple[np.ndarray, np.ndarray]:
+        """`[k, features]` eigenvectors, and `[units, k]`, which of them each unit may end among."""
+        values, vectors = spectrum(X)
+        # Zeros pad this to a count that does not depend on the rows, so that all folds agree.
+        count = min(X.shape[1], max(2 * units, _REFERENCE_VALUES // X.shape[1]))
+        padding = 0, max(0, count - len(values))
+        values, vectors = np.pad(values, padding)[:count], np.pad(vectors, (padding, (0, 0)))
+        return vectors[:count], self._goals(values, units)
+
+    def _goals(self, values: np.ndarray, units: int) -> np.ndarray:
+        return np.tile(tied(values), (units, 1))
+
+    def curves(self, state: State, rows: Rows) -> dict[str, Array]:
+        """The units' mean norm, their largest angle in radians to their goals, and mean `<y^2>`."""
+        vectors, goals = rows.reference
+        w = self._directions(state.weights)
+        along = jnp.where(goals, _matmul(w, vectors.T), 0)
+        across = w - _matmul(along, vectors)
+        angles = jnp.arctan2(jnp.linalg.norm(across, axis=1), jnp.linalg.norm(along, axis=1))
+        return {
+            "norm": jnp.linalg.norm(state.weights, axis=1).mean(),
+            "angle": jnp.where(goals.any(axis=1), angles, 0).max(),
+            "output_power": rows.mean(jnp.mean(self.respond(state, rows.X) ** 2, axis=1)),
+        }
+
+    def _directions(self, weights: Array) -> Array:
+        return directions(weights)
+
+
+class Hebb(HebbianRule):
+    """Plain Hebbian learning: `y = w.x`, `w += a y x`.
+
+    Each unit turns towards the top eigenvector while its norm grows without bound, so any run
+    that is long enough is reported as diverged. The defaults keep the growth below `e^10`.
+    """
+
+    relative_rate: Schedule = constant(0.001)
+
+    def change(self, weights: Array, x: Array) -> Array:
+        return _outputs(weights, x) * x[None]
+
+    def default_steps(self, X: np.ndarray, units: int) -> int:
+        return 10_000
+
+
+class Oja(HebbianRule):
     """Oja's rule: `y = w.x`, `w += a y (x - y w)` (Oja 1982).
 
     Each unit tends to the top eigenvector of the uncentred `<x x^T>`, with norm 1.
@@ -37,49 +149,96 @@ class Oja(Rule):
         relative_rate: The schedule in that formula.
     """
 
-    learning_rate: Schedule = None
-    relative_rate: Schedule = _RELATIVE_RATE
-
     def change(self, weights: Array, x: Array) -> Array:
-        """`[units, features]`, the update at a rate of 1."""
-        y = jnp.sum(weights * x[None], axis=1, keepdims=True)
+        y = _outputs(weights, x)
         return y * (x[None] - y * weights)
 
-    def learn(self, state: State, x: Array, label: Any) -> State:
-        a, power = self.learning_rate, state.memory
-        if a is None:
-            energy = jnp.sum(x**2)
-            power += (energy - power) / (state.step + 1).astype(x.dtype)
-            a = jnp.where(energy > 0, jnp.minimum(self.relative_rate / power, 0.5 / energy), 0)
-        return state.replace(
-            weights=state.weights + a * self.change(state.weights, x), memory=power
-        )
+
+class Sanger(HebbianRule):
+    """Sanger's rule: `y = W x`, `w_i += a y_i (x - sum_{j <= i} y_j w_j)` (Sanger 1989).
+
+    Unit i tends to eigenvector i of the uncentred `<x x^T>`, with norm 1.
+
+    Args:
+        learning_rate: The schedule of a, applied as given. With None, each unit has `Oja`'s default
+            rate for the part of x that the units before it leave, so faint components are learned
+            as fast as strong ones.
+        relative_rate: As for `Oja`.
+    """
+
+    def change(self, weights: Array, x: Array) -> Array:
+        y = _outputs(weights, x)
+        return y * _remainders(x, y * weights)
 
     def initial_memory(self, weights: Array) -> Array:
-        return jnp.zeros((), weights.dtype)
+        _check_units(self, weights)
+        return jnp.zeros((len(weights), 1), weights.dtype)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        default = self.default("relative_rate").describe()
-        if self.learning_rate is not None and self.describe()["relative_rate"] != default:
-            raise ValueError("give learning_rate or relative_rate, not both")
+    def _energy(self, weights: Array, x: Array) -> Array:
+        y = _outputs(weights, x)
+        left = jnp.sum(_remainders(x, y * weights) ** 2, axis=1, keepdims=True)
+        return left + y**2 + _NEGLIGIBLE * jnp.sum(x**2)
 
-    def default_steps(self, X: np.ndarray, units: int) -> int:
-        """Twice the `240 tr C / gap` steps in which the default rate converges, within limits."""
-        values = np.append(spectrum(X)[0], 0)
-        gap = max(values[0] - values[1], 1e-12 * values[0])
-        return int(np.clip(np.ceil(480 * values.sum() / gap / 1000) * 1000, 20_000, 2_000_000))
+    def _newest_share(self, step: Array) -> Array:
+        """A mean that favours later steps, since early ones hold what earlier units then missed."""
+        return 4 / (step + 4)
 
-    def reference(self, X: np.ndarray, units: int) -> np.ndarray:
-        return spectrum(X)[1][:1]
+    def _hurdles(self, values: np.ndarray, units: int) -> list[tuple[int, float]]:
+        return [(index, values[index:].sum()) for index in range(min(units, _rank(values)))]
 
-    def curves(self, state: State, rows: Rows) -> dict[str, Array]:
-        """The mean norm, the largest angle in radians to the top eigenvector, and `<y^2>`."""
-        w, top = directions(state.weights), rows.reference
-        along = jnp.sum(w * top, axis=1, keepdims=True)
-        across = jnp.linalg.norm(w - along * top, axis=1, keepdims=True)
-        return {
-            "norm": jnp.linalg.norm(state.weights, axis=1).mean(),
-            "angle": jnp.arctan2(across, jnp.abs(along)).max(),
-            "output_power": rows.mean(jnp.mean(self.respond(state, rows.X) ** 2, axis=1)),
-        }
+    def _goals(self, values: np.ndarray, units: int) -> np.ndarray:
+        return np.array([tied(values, unit) & (unit < _rank(values)) for unit in range(units)])
+
+
+class OjaSubspace(HebbianRule):
+    """Oja's subspace rule: `y = W x`, `w_i += a y_i (x - sum_j y_j w_j)` (Oja 1989).
+
+    M units tend to some orthonormal basis of the span of the top M eigenvectors of the uncentred
+    `<x x^T>`. The arguments are those of `Oja`.
+    """
+
+    def change(self, weights: Array, x: Array) -> Array:
+        y = _outputs(weights, x)
+        return y * (x[None] - jnp.sum(y * weights, axis=0, keepdims=True))
+
+    def initial_memory(self, weights: Array) -> Array:
+        _check_units(self, weights)
+        return super().initial_memory(weights)
+
+    def _energy(self, weights: Array, x: Array) -> Array:
+        """`|y|^2` can be the larger only while units overlap, when they would overshoot together."""
+        return jnp.maximum(jnp.sum(x**2), jnp.sum(_outputs(weights, x) ** 2))
+
+    def _hurdles(self, values: np.ndarray, units: int) -> list[tuple[int, float]]:
+        return [(min(units, _rank(values)) - 1, values.sum())]
+
+    def _goals(self, values: np.ndarray, units: int) -> np.ndarray:
+        within = (values >= values[units - 1]) | tied(values, units - 1)
+        return np.tile(within & (units <= _rank(values)), (units, 1))
+
+    def _directions(self, weights: Array) -> Array:
+        """An orthonormal basis of the units' span, so that units which coincide are not on goal."""
+        return jnp.linalg.qr(weights.T)[0].T
+
+
+def _outputs(weights: Array, x: Array) -> Array:
+    """`[units, 1]`, `y = W x`."""
+    return jnp.sum(weights * x[None], axis=1, keepdims=True)
+
+
+def _remainders(x: Array, parts: Array) -> Array:
+    """`x - cumsum(parts)` down `[units, features]`, in a form that compiles into one kernel."""
+    return lax.scan(lambda left, part: (left - part, left - part), x, parts)[1]
+
+
+def _rank(values: np.ndarray) -> int:
+    return int(np.sum(values > _NEGLIGIBLE * values[0]))
+
+
+def _check_units(rule: Rule, weights: Array) -> None:
+    units, features = weights.shape
+    if units > features:
+        raise ValueError(
+            f"{type(rule).__name__} has at most one unit for each of the {features} features, "
+            f"not {units}"
+        )
