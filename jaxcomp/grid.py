@@ -3,6 +3,7 @@
 import functools
 from typing import Any, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -12,6 +13,9 @@ from jaxcomp import checks
 from jaxcomp.pytree import Pytree
 
 NEIGHBORHOODS = ("gaussian", "bubble")
+METRICS = ("euclidean", "chebyshev")
+
+_UNITS_AT_ONCE = 256
 
 
 class Grid(Pytree):
@@ -32,9 +36,16 @@ class Grid(Pytree):
     metric: str = "euclidean"
 
     @classmethod
-    def rectangular(cls, rows: int, columns: int, toroidal: bool = False) -> Self:
-        """A square lattice. With `toroidal`, opposite edges meet."""
-        return cls._lattice("rectangular", rows, columns, toroidal, shift=0.0, spacing=1.0)
+    def rectangular(
+        cls, rows: int, columns: int, toroidal: bool = False, metric: str = "euclidean"
+    ) -> Self:
+        """A square lattice. With `toroidal`, opposite edges meet.
+
+        A unit has four neighbours, or eight under the "chebyshev" metric.
+        """
+        checks.choice("metric", metric, METRICS)
+        grid = cls._lattice("rectangular", rows, columns, toroidal, shift=0.0, spacing=1.0)
+        return grid.replace(metric=metric)
 
     @classmethod
     def hexagonal(cls, rows: int, columns: int, toroidal: bool = False) -> Self:
@@ -45,8 +56,11 @@ class Grid(Pytree):
 
     @classmethod
     def from_coordinates(cls, coordinates: ArrayLike, metric: str = "euclidean") -> Self:
-        """Units at `[units, dimensions]` coordinates, under the euclidean or chebyshev metric."""
-        checks.choice("metric", metric, ("euclidean", "chebyshev"))
+        """Units at `[units, dimensions]` coordinates, under the euclidean or chebyshev metric.
+
+        Radii are in the same measure, and units at most 1 apart are neighbours.
+        """
+        checks.choice("metric", metric, METRICS)
         points = np.array(coordinates, float)
         if points.ndim != 2 or not points.size or not np.isfinite(points).all():
             raise ValueError(
@@ -85,21 +99,38 @@ class Grid(Pytree):
         """The length of the longest side."""
         return float(max(self.shape) if self.shape else np.ptp(self.axes, axis=1).max() + 1)
 
-    def squared_distances(self, unit: Any) -> Array:
-        """`[units]`, the squared grid distance from `unit` to each unit."""
+    def squared_distances(self, unit: Any, others: Any = slice(None)) -> Array:
+        """The squared grid distance from `unit` to `others`: by default `[units]`, to each unit."""
         squares = []
         for dimension, axis in enumerate(jnp.asarray(self.axes)):
-            offset = jnp.abs(axis - axis[unit])
+            offset = jnp.abs(axis[others] - axis[unit])
             if self.toroidal:
                 offset = jnp.minimum(offset, self.period[dimension] - offset)
             squares.append(offset**2)
         combine = jnp.add if self.metric == "euclidean" else jnp.maximum
         return functools.reduce(combine, squares)
 
-    def within(self, unit: Any, radius: Any) -> Array:
-        """`[units]`, whether each unit is at most `radius` from `unit`, allowing for rounding."""
-        squared = self.squared_distances(unit)
-        return squared <= radius**2 * (1 + jnp.finfo(squared.dtype).eps ** 0.5 / 4)
+    def within(self, unit: Any, radius: Any, others: Any = slice(None)) -> Array:
+        """Whether `others` are at most `radius` from `unit`, allowing for rounding."""
+        squared = self.squared_distances(unit, others)
+        return squared <= radius**2 * (1 + jnp.finfo(squared.dtype).eps ** 0.5)
+
+    def adjacent(self, unit: Any, others: Any = slice(None)) -> Array:
+        """Whether `others` are `unit` or its neighbours: the units in a bubble of radius 1."""
+        return self.within(unit, 1.0, others)
+
+    def edges(self) -> np.ndarray:
+        """`[pairs, 2]`, each pair of neighbours once, the lower unit first."""
+        found = []
+        for begin in range(0, self.units, _UNITS_AT_ONCE):
+            unit, other = np.nonzero(_later_neighbors(self, begin))
+            found.append(np.stack([begin + unit, other], axis=1))
+        return np.concatenate(found)
+
+    def arrange(self, values: ArrayLike) -> np.ndarray:
+        """`[..., units]` values as `[..., rows, columns]`, or unchanged if there is no lattice."""
+        array = np.asarray(values)
+        return array.reshape(*array.shape[:-1], *(self.shape or (self.units,)))
 
     def neighborhood(self, kind: str, winner: Any, radius: Any) -> Array:
         """`[units]`, h(k, winner): `exp(-g^2 / (2 r^2))` or `g <= r`, at grid distance g."""
@@ -110,4 +141,13 @@ class Grid(Pytree):
     def __repr__(self) -> str:
         if self.shape is None:
             return f"Grid.from_coordinates({self.units} units, metric={self.metric!r})"
-        return f"Grid.{self.kind}({self.shape[0]}, {self.shape[1]}, toroidal={self.toroidal})"
+        rows, columns = self.shape
+        metric = "" if self.metric == "euclidean" else f", metric={self.metric!r}"
+        return f"Grid.{self.kind}({rows}, {columns}, toroidal={self.toroidal}{metric})"
+
+
+@jax.jit
+def _later_neighbors(grid: Grid, begin: int) -> Array:
+    """`[_UNITS_AT_ONCE, units]`, the higher-numbered neighbours of the units from `begin` on."""
+    units = begin + jnp.arange(_UNITS_AT_ONCE)
+    return jax.vmap(grid.adjacent)(units) & (units[:, None] < jnp.arange(grid.units)[None])

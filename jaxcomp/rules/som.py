@@ -1,20 +1,87 @@
-"""Kohonen's self-organising map (Kohonen 1982)."""
+"""Kohonen's self-organising map, online (Kohonen 1982) and in batches."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxcomp import checks
-from jaxcomp.distances import nearest
+from jaxcomp.distances import difference, nearest
 from jaxcomp.grid import NEIGHBORHOODS, Grid
-from jaxcomp.rules.prototype import GainRule, Gains
+from jaxcomp.rules.base import Rows
+from jaxcomp.rules.prototype import GainRule, Gains, PrototypeRule
 from jaxcomp.schedules import Schedule, exponential
+from jaxcomp.search import Winners
 from jaxcomp.state import State
 
+#: The most values of h that are held at once.
+_TABLE_CELLS = 2**18
 
-class SOM(GainRule):
+
+class Map(PrototypeRule):
+    """What the online and batch maps share: a grid, a neighbourhood on it, and their measures."""
+
+    grid: Grid
+    if TYPE_CHECKING:  # Each map lists these among its own arguments.
+        radius: Schedule = None
+        neighborhood: str = "gaussian"
+
+    default_start: ClassVar[str] = "pca"
+    #: Where the default radius ends.
+    last_radius: ClassVar[float] = 0.5
+
+    def h(self, winner: Array) -> Array:
+        """`[units]`, how strongly each unit follows this winner."""
+        return self.grid.neighborhood(self.neighborhood, winner, self.radius)
+
+    def torn(self, winners: Winners) -> Array:
+        """`[rows]`, whether a row's two nearest units are not neighbours on the grid."""
+        return ~self.grid.adjacent(*winners.units)
+
+    def costs(self, state: State, X: Array, winners: Winners) -> Array:
+        """`[rows]`, Kohonen's cost `sum_k h(k, c) |x - w_k|^2 / 2` of each row, with winner c."""
+        weights, winner = state.weights, winners.units[0]
+        if self.distance == "cosine":
+            return lax.map(
+                lambda row: jnp.sum(self.h(row[1]) * self.distances(state, row[0])) / 2, (X, winner)
+            )
+
+        # Expanding the square about the winner leaves sums that all its rows share.
+        def moments(unit: Array) -> tuple[Array, Array, Array]:
+            h, offsets = self.h(unit)[:, None], weights - weights[unit][None]
+            return h.sum(axis=0), jnp.sum(h * offsets, axis=0), jnp.sum(h * offsets**2, axis=0)
+
+        mass, first, second = (m[winner] for m in lax.map(moments, jnp.arange(len(weights))))
+        e = X - weights[winner]
+        return jnp.sum(mass * e**2 - 2 * e * first + second, axis=1, where=~jnp.isnan(X)) / 2
+
+    def winner_curves(self, state: State, rows: Rows, winners: Winners) -> dict[str, Array]:
+        return super().winner_curves(state, rows, winners) | {
+            "topographic_error": rows.mean(self.torn(winners)),
+            "cost": rows.mean(self.costs(state, rows.X, winners)),
+        }
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.grid, Grid):
+            raise TypeError(f"grid must be like Grid.hexagonal(10, 10), not {self.grid!r}")
+        checks.choice("neighborhood", self.neighborhood, NEIGHBORHOODS)
+        super().__post_init__()
+
+    def default(self, name: str) -> Schedule:
+        if name == "radius" and isinstance(self.radius, str | None):
+            return exponential(max(self.grid.side / 2, 1.0), self.last_radius)
+        return super().default(name)
+
+    def count_units(self, units: int | None) -> int:
+        if units not in (None, self.grid.units):
+            raise ValueError(f"the grid has {self.grid.units} units, not {units}")
+        return self.grid.units
+
+
+class SOM(Map, GainRule):
     """Winner-take-most: with winner c, every unit moves by `w_k += a h(k, c) (x - w_k)`.
 
     Args:
@@ -25,33 +92,59 @@ class SOM(GainRule):
             for "bubble".
     """
 
-    grid: Grid
     learning_rate: Schedule = exponential(0.5, 0.01)
     radius: Schedule = None
     neighborhood: str = "gaussian"
 
-    default_start: ClassVar[str] = "pca"
     limits: ClassVar[Mapping[str, float]] = {"learning_rate": 1.0}
 
     def gains(self, distances: Array, label: Any, state: State) -> Gains:
-        h = self.grid.neighborhood(self.neighborhood, nearest(distances), self.radius)
-        return Gains(self.learning_rate * h)
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.grid, Grid):
-            raise TypeError(f"grid must be like Grid.hexagonal(10, 10), not {self.grid!r}")
-        checks.choice("neighborhood", self.neighborhood, NEIGHBORHOODS)
-        super().__post_init__()
-
-    def default(self, name: str) -> Schedule:
-        if name == "radius" and isinstance(self.radius, str | None):
-            return exponential(max(self.grid.side / 2, 1.0), 0.5)
-        return super().default(name)
-
-    def count_units(self, units: int | None) -> int:
-        if units not in (None, self.grid.units):
-            raise ValueError(f"the grid has {self.grid.units} units, not {units}")
-        return self.grid.units
+        return Gains(self.learning_rate * self.h(nearest(distances)))
 
     def default_steps(self, X: np.ndarray, units: int) -> int:
         return max(10_000, 10 * len(X), 100 * units)
+
+
+class BatchSOM(Map):
+    """The batch map. A step is a pass over the table: `w_k = sum h(k, c(x)) x / sum h(k, c(x))`.
+
+    A unit with no weight stays where it is. `update` takes the `[rows, features]` table as x.
+
+    Args:
+        grid: Where the units lie.
+        radius: The schedule of r, with a value for each pass.
+        neighborhood: As for `SOM`.
+    """
+
+    radius: Schedule = None
+    neighborhood: str = "gaussian"
+
+    batch: ClassVar[bool] = True
+
+    def learn(self, state: State, x: Array, label: Any) -> State:
+        weights, units = state.weights, len(state.weights)
+        counts, sums = self._cells(weights, x, self.winners(state, x).units[0])
+
+        def weighted_mean(unit: Array) -> Array:
+            h = self.h(unit)
+            # Any smaller, and h could underflow in the numerator but not in the denominator.
+            h = jnp.where(h > jnp.finfo(h.dtype).tiny ** 0.5, h, 0)
+            total, mass = (jnp.matmul(h, table, precision="highest") for table in (sums, counts))
+            return jnp.where(mass > 0, total / jnp.where(mass > 0, mass, 1), weights[unit])
+
+        block = min(units, max(1, _TABLE_CELLS // units))
+        return state.replace(weights=lax.map(weighted_mean, jnp.arange(units), batch_size=block))
+
+    def _cells(self, weights: Array, X: Array, winner: Array) -> tuple[Array, Array]:
+        """The count and the `[units, features]` sum of the values that each unit wins."""
+
+        def by_unit(values: Array) -> Array:
+            return jax.ops.segment_sum(values, winner, len(weights), mode="promise_in_bounds")
+
+        present = ~jnp.isnan(X) if self.gaps else jnp.ones((len(X), 1), bool)
+        counts = by_unit(present.astype(jnp.int32)).astype(X.dtype)
+        # A long sum of small offsets keeps the precision that a sum of the rows would lose.
+        return counts, counts * weights + by_unit(difference(X, weights[winner], self.gaps))
+
+    def default_steps(self, X: np.ndarray, units: int) -> int:
+        return 30

@@ -1,0 +1,202 @@
+"""Generalised LVQ, which descends a cost, and its form with a learned metric."""
+
+import functools
+from typing import Any, ClassVar, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxcomp import checks, search
+from jaxcomp.distances import difference, directions
+from jaxcomp.rules.lvq import LVQ
+from jaxcomp.rules.margin import ratio, refuse_both, rivals
+from jaxcomp.rules.prototype import Gains
+from jaxcomp.schedules import Schedule, linear
+from jaxcomp.search import Winners
+from jaxcomp.state import State
+
+#: The running mean of `d_J + d_I` remembers about this many samples.
+_RECENT = 100
+
+
+class GLVQ(LVQ):
+    """Gradient descent on `F(mu)`, `mu = (d_J - d_I) / (d_J + d_I)` (Sato and Yamada 1996).
+
+    J is the nearest unit of the sample's class, I the nearest of another, and d a squared distance.
+    With `D = d_J + d_I`, the gains are `g_J = 4 a F' d_I / D^2` and `g_I = -4 a F' d_J / D^2`.
+
+    Args:
+        learning_rate: The schedule of a, applied as given, in units of squared length. With None,
+            a suits data of any scale: `min(relative_rate <D>, D) / 4`, over recent samples.
+        relative_rate: The schedule in that formula.
+        steepness: b in `F = (2 / b) tanh(b mu / 2)`, a sigmoid of slope 1. At 0, F is mu itself.
+            Larger values confine learning to samples near a border.
+    """
+
+    learning_rate: Schedule = None
+    relative_rate: Schedule = linear(0.2)
+    steepness: Schedule = 8.0
+
+    allowed_distances: ClassVar[tuple[str, ...]] = ("euclidean", "cosine")
+
+    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+        pair, d = rivals(distances, state.labels, label)
+        a, scale = self.rate(d.sum(), state.memory, state.step)
+        return Gains(self.descent(d, a), units=pair, memory=scale)
+
+    def descent(self, d: Array, rate: Array) -> Array:
+        """`[2]`, the gains of J and I at this rate, given their squared distances."""
+        total = d[0] + d[1]
+        right, wrong = ratio(d[0], total), ratio(d[1], total)
+        slope = 1 - jnp.tanh(self.steepness * (right - wrong) / 2) ** 2
+        return 4 * ratio(rate, total) * slope * jnp.stack([wrong, -right])
+
+    def rate(self, total: Array, scale: Array, step: Array) -> tuple[Array, Array]:
+        """The rate a for a sample whose D is `total`, and the running mean `scale` after it."""
+        if self.learning_rate is not None:
+            return self.learning_rate, scale
+        scale += (total - scale) / jnp.minimum(step + 1, _RECENT).astype(total.dtype)
+        return jnp.minimum(self.relative_rate * scale, total) / 4, scale
+
+    def initial_memory(self, weights: Array) -> Any:
+        return jnp.zeros((), weights.dtype)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        refuse_both(self, "learning_rate", "relative_rate")
+
+
+class Metric(NamedTuple):
+    """GMLVQ's `state.memory`.
+
+    Attributes:
+        omega: `[rank, features]`, or its `[features]` diagonal. Its squares sum to 1.
+        scale: The running mean of `d_J + d_I`.
+    """
+
+    omega: Array
+    scale: Array
+
+
+class GMLVQ(GLVQ):
+    """GLVQ under a learned distance `|O (x - w)|^2` (Schneider, Biehl and Hammer 2009).
+
+    With `e = x - w` and GLVQ's gains g, J and I move by `g O^T O e`. O descends the same cost,
+    `O -= (m / a) sum g O e e^T`, and is then scaled so that its squares sum to 1.
+
+    Args:
+        learning_rate, relative_rate, steepness: As for `GLVQ`.
+        metric_rate: The schedule of m, which has no units.
+        rank: The number of rows of O. By default, one for each feature.
+        diagonal: Whether O is diagonal, so that each feature just has a weight.
+    """
+
+    metric_rate: Schedule = linear(0.003)
+    rank: int | None = None
+    diagonal: bool = False
+
+    def learn(self, state: State, x: Array, label: Any) -> State:
+        weights, (omega, scale) = state.weights, state.memory
+        offsets = self._offsets(x, weights)
+        images = self._apply(omega, offsets)
+        pair, d = rivals(jnp.sum(images**2, axis=1), state.labels, label)
+        a, scale = self.rate(d.sum(), scale, state.step)
+
+        change = jnp.zeros_like(omega)
+        for unit, g, m in zip(
+            pair, self.descent(d, a), self.descent(d, self.metric_rate), strict=True
+        ):
+            e, image, w = (_row(table, unit) for table in (offsets, images, weights))
+            if self.diagonal:
+                pull, outer = omega * image, m * image * e
+            else:
+                pull, outer = jnp.sum(image[:, None] * omega, axis=0), m * image[:, None] * e[None]
+            if self.gaps:
+                pull = jnp.where(jnp.isnan(x), 0, pull)
+            if self.distance == "cosine":
+                pull *= jnp.linalg.norm(w)
+            weights = lax.dynamic_update_index_in_dim(weights, w + g * pull, unit, 0)
+            change += outer
+        return state.replace(weights=weights, memory=Metric(_normalized(omega - change), scale))
+
+    def distances(self, state: State, x: Array) -> Array:
+        images = self._apply(state.memory.omega, self._offsets(x, state.weights))
+        return jnp.sum(images**2, axis=1)
+
+    def winners(self, state: State, X: Array) -> Winners:
+        weights, omega = state.weights, state.memory.omega
+        if self.gaps:
+            return search.by_distances(functools.partial(self.distances, state), X, len(weights))
+        if self.distance == "cosine":
+            X, weights = directions(X), directions(weights)
+
+        def project(rows: Array) -> Array:
+            rows = rows - weights.mean(axis=0, keepdims=True)
+            if self.diagonal:
+                return rows * omega[None]
+            return jnp.matmul(rows, omega.T, precision="highest")
+
+        return search.euclidean(project(X), project(weights))
+
+    def _offsets(self, x: Array, weights: Array) -> Array:
+        """`[units, features]`, e for each unit: between directions, under "cosine"."""
+        if self.distance == "cosine":
+            absent = jnp.isnan(x)[None]
+            x, weights = (directions(jnp.where(absent, 0, v)) for v in (x[None], weights))
+            return x - weights
+        return difference(x[None], weights, self.gaps)
+
+    def _apply(self, omega: Array, offsets: Array) -> Array:
+        """`[units, rank]`, `O e`. A sum vectorises inside a training kernel; a product does not."""
+        if self.diagonal:
+            return offsets * omega[None]
+        return jnp.sum(offsets[:, None] * omega[None], axis=2)
+
+    def initial_memory(self, weights: Array) -> Metric:
+        features = weights.shape[1]
+        rank = self.rank or features
+        if rank > features:
+            raise ValueError(f"rank must be at most the {features} features, not {rank}")
+        if self.diagonal:
+            omega = jnp.ones(features, weights.dtype)
+        elif rank == features:
+            checks.fits_in_memory(
+                f"a metric on {features:,} features", 64 * features**2, "set rank or diagonal=True"
+            )
+            omega = jnp.eye(features, dtype=weights.dtype)
+        else:
+            omega = _leading_axes(weights, rank)
+        return Metric(_normalized(omega), super().initial_memory(weights))
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.diagonal, bool):
+            raise ValueError(f"diagonal must be True or False, not {self.diagonal!r}")
+        if self.rank is not None:
+            vars(self)["rank"] = checks.count("rank", self.rank)
+            if self.diagonal:
+                raise ValueError("give rank or diagonal=True, not both")
+        super().__post_init__()
+
+
+def _row(table: Array, index: Array) -> Array:
+    return lax.dynamic_index_in_dim(table, index, keepdims=False, allow_negative_indices=False)
+
+
+def _normalized(omega: Array) -> Array:
+    return omega * lax.rsqrt(jnp.sum(omega**2))
+
+
+def _leading_axes(weights: Array, rank: int) -> Array:
+    """`[rank, features]` orthonormal rows that lean towards where the prototypes differ.
+
+    It is one step of subspace iteration from a cosine basis. Unlike a singular value decomposition,
+    that stays well defined when there are more rows than prototypes.
+    """
+    features = weights.shape[1]
+    waves = np.cos(np.pi * np.outer(np.arange(features) + 0.5, np.arange(rank)) / features)
+    basis = jnp.asarray(waves, weights.dtype)
+    spread = weights - weights.mean(axis=0, keepdims=True)
+    spread = ratio(spread, jnp.linalg.norm(spread))
+    leaning = jnp.linalg.multi_dot([spread.T, spread, basis], precision="highest")
+    return jnp.linalg.qr(leaning + 0.01 * basis)[0].T

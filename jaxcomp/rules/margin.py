@@ -1,0 +1,43 @@
+"""What GLVQ, GMLVQ and RSLVQ share: the two units that set a margin, and relative settings."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxcomp import schedules
+from jaxcomp.distances import nearest
+from jaxcomp.rules.base import Rule
+
+
+class Rivals(NamedTuple):
+    """J, the nearest unit of a sample's class, and I, the nearest of any other class.
+
+    Attributes:
+        units: `[2]`, J and I.
+        distances: `[2]`, their squared distances. Both are 0 if either unit does not exist.
+    """
+
+    units: Array
+    distances: Array
+
+
+def rivals(distances: Array, labels: Array, label: Any) -> Rivals:
+    """J and I, given the `[units]` distances and labels, and the sample's label."""
+    right = labels == label
+    pair = jnp.stack([nearest(jnp.where(side, distances, jnp.inf)) for side in (right, ~right)])
+    exist = right[pair[0]] & ~right[pair[1]]
+    return Rivals(pair, jnp.where(exist, distances[pair], 0))
+
+
+def ratio(numerator: Any, denominator: Array) -> Array:
+    """The quotient, or 0 where the denominator is 0."""
+    return jnp.where(denominator > 0, numerator / jnp.where(denominator > 0, denominator, 1), 0)
+
+
+def refuse_both(rule: Rule, absolute: str, relative: str) -> None:
+    """Refuse a relative setting that an absolute one would silently override."""
+    if getattr(rule, absolute) is None:
+        return
+    if schedules.describe(getattr(rule, relative)) != schedules.describe(rule.default(relative)):
+        raise ValueError(f"give {absolute} or {relative}, not both")

@@ -1,0 +1,67 @@
+"""Robust soft LVQ (Seo and Obermayer 2003)."""
+
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxcomp.rules.lvq import LVQ
+from jaxcomp.rules.margin import ratio, refuse_both, rivals
+from jaxcomp.rules.prototype import Gains
+from jaxcomp.schedules import Schedule, linear
+from jaxcomp.state import State
+
+#: The margin is averaged over this many samples and then fixed. A variance that kept following it
+#: would push the prototypes apart without end.
+_FIRST = 256
+
+
+class RSLVQ(LVQ):
+    """Gradient ascent on the log probability of the right class, under a mixture of Gaussians.
+
+    With d a squared distance, P is the softmax of `-d_k / (2 v)` over all units, and P* the same
+    over the units of the sample's class. The gains are `g_k = (a / v) (P*_k - P_k)`.
+
+    Args:
+        learning_rate: The schedule of a, applied as given, in units of squared length. With None,
+            `a / v` is `relative_rate`, which suits data of any scale.
+        relative_rate: The schedule of `a / v`.
+        variance: The schedule of v, applied as given. With None, v is `relative_variance` times
+            the mean margin `|d_I - d_J|` of the first 256 samples, for J and I as in `GLVQ`.
+        relative_variance: The schedule in that formula.
+    """
+
+    learning_rate: Schedule = None
+    relative_rate: Schedule = linear(0.05)
+    variance: Schedule = None
+    relative_variance: Schedule = 0.1
+
+    allowed_distances: ClassVar[tuple[str, ...]] = ("euclidean", "cosine")
+
+    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+        v, margin = self.variance, state.memory
+        if v is None:
+            d = rivals(distances, state.labels, label).distances
+            share = jnp.where(state.step < _FIRST, 1 / (state.step + 1).astype(d.dtype), 0)
+            margin += share * (jnp.abs(d[1] - d[0]) - margin)
+            v = self.relative_variance * margin
+        rate = self.relative_rate if self.learning_rate is None else ratio(self.learning_rate, v)
+        right = state.labels == label
+        wanted = _softmin(jnp.where(right, distances, jnp.inf), v)
+        gains = rate * (wanted - _softmin(distances, v))
+        return Gains(jnp.where(right.any(), gains, 0), memory=margin)
+
+    def initial_memory(self, weights: Array) -> Array:
+        return jnp.zeros((), weights.dtype)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        refuse_both(self, "learning_rate", "relative_rate")
+        refuse_both(self, "variance", "relative_variance")
+
+
+def _softmin(distances: Array, variance: Array) -> Array:
+    """The softmax of `-distances / (2 variance)`. At variance 0, the nearest units share it."""
+    excess = distances - distances.min()
+    odds = jnp.exp(-excess / jnp.maximum(2 * variance, jnp.finfo(distances.dtype).tiny))
+    return odds / odds.sum()
