@@ -1,0 +1,140 @@
+"""What all the estimators share: checking input, rescaling it, seeding and training."""
+
+import secrets
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+import jaxcomp
+from jaxcomp import checks
+from jaxcomp.estimators import batches
+from jaxcomp.io.classes import Saveable
+from jaxcomp.rules.base import Rule
+from jaxcomp.training import Run, train
+
+#: Cells are left for `train` and `predict` to check, since they name the one at fault.
+AS_FLOAT64: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": False}
+
+
+class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Saveable):
+    """A run, and the map from the user's rows to the coordinates in which it trained.
+
+    Attributes:
+        run_: The `Run`. Its weights are in the coordinates that `rescale` gives.
+        offset_, scale_: `[features]`, such that `rescale(X)` is `(X - offset_) / scale_`.
+        seed_: The seed used. Pass it as `random_state` to repeat an unseeded fit.
+    """
+
+    rule: Any
+    steps: int | None
+    standardize: bool
+    random_state: Any
+    run_: Run
+
+    #: The rules that can be asked for by name.
+    _rule_names: ClassVar[tuple[str, ...]]
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Train afresh on `[rows, features]` data."""
+        return self._fit(X, y, whole=True)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Make one update for each of `[rows, features]`, in order, from the present state.
+
+        Schedules stretch over `steps` and then keep their last value. On an unfitted estimator,
+        this first batch also gives the start and the scaling.
+        """
+        fitted = self.__sklearn_is_fitted__()
+        if not fitted:
+            self._fit(X, y, whole=False)
+        rows, y = self._validated(X, y, reset=False)
+        return self._adopt(batches.learn(self.run_, self._rescaled(rows), y, self._bounds), rows)
+
+    def rescale(self, X: Any) -> np.ndarray:
+        """`[rows, features]` in the coordinates of `run_`, for `metrics`, `maps` and `plots`."""
+        check_is_fitted(self)
+        return self._rescaled(validate_data(self, X, reset=False, **AS_FLOAT64))
+
+    def _fit(self, X: Any, y: Any, whole: bool) -> Self:
+        vars(self).pop("run_", None)  # A fit that fails must not leave old weights in new units.
+        rows, y = self._validated(X, y, reset=True)
+        rule = self._make_rule(rows)
+        self.offset_, self.scale_ = _scaling(rows, self._centers(rule), self.standardize)
+        self.seed_ = _seed(self.random_state)
+        scaled = self._rescaled(rows)
+        self._bounds = batches.bounds(scaled)
+        options = {"steps": self.steps, "seed": self.seed_} | self._options(rule, scaled, y)
+        if whole:
+            return self._adopt(train(rule, scaled, y, progress=False, **options), rows)
+        self.run_ = batches.begin(rule, scaled, y, options)
+        return self
+
+    def _rescaled(self, rows: np.ndarray) -> np.ndarray:
+        scaled = rows - self.offset_
+        scaled /= self.scale_
+        return scaled
+
+    def _chosen_rule(self, *arguments: Any) -> Rule:
+        """`rule` itself, or the rule that it names. None names the first of `_rule_names`."""
+        if isinstance(self.rule, Rule):
+            return self.rule
+        names = {name.lower(): name for name in self._rule_names}
+        name = next(iter(names)) if self.rule is None else self.rule
+        checks.choice("rule, unless it is an instance such as jaxcomp.LVQ1(),", name, names)
+        return getattr(jaxcomp, names[name])(*arguments)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.run_.state.weights)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "run_")
+
+    # What each estimator fills in.
+
+    def _validated(self, X: Any, y: Any, reset: bool) -> tuple[np.ndarray, Any]:
+        """The rows, and the labels if the estimator has use for them."""
+        return validate_data(self, X, reset=reset, **AS_FLOAT64), None
+
+    def _make_rule(self, rows: np.ndarray) -> Rule:
+        """The rule to train, once it is known to suit this estimator."""
+        raise NotImplementedError
+
+    def _centers(self, rule: Rule) -> bool:
+        """Whether to subtract the mean."""
+        return True
+
+    def _options(self, rule: Rule, scaled: np.ndarray, y: Any) -> dict[str, Any]:
+        """Further arguments for `train`."""
+        return {}
+
+    def _adopt(self, run: Run, rows: np.ndarray) -> Self:
+        """Take up a run that has just learned from these rows."""
+        self.run_ = run
+        return self
+
+
+def _scaling(rows: np.ndarray, center: bool, standardize: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's offset and scale, from its finite cells. A constant column has scale 1."""
+    if not isinstance(standardize, bool | np.bool_):
+        raise ValueError(f"standardize must be True or False, not {standardize!r}")
+    known = np.isfinite(rows)
+    count = np.maximum(known.sum(axis=0), 1)
+    # Working from a cell of each column keeps a constant column exactly constant.
+    anchor = np.nan_to_num(rows[known.argmax(axis=0), np.arange(rows.shape[1])], posinf=0, neginf=0)
+    mean = anchor + np.sum(rows - anchor, axis=0, where=known) / count
+    spread = np.hypot.reduce(rows - mean, where=known, initial=0) / count**0.5 if standardize else 0
+    return mean * center, np.where(spread > 0, spread, np.ones_like(mean))
+
+
+def _seed(random_state: Any) -> int:
+    if random_state is None:
+        return secrets.randbelow(checks.LARGEST_COUNT)
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(checks.LARGEST_COUNT))
+    if isinstance(random_state, Integral) and int(random_state) > checks.LARGEST_COUNT:
+        return int(random_state) % (checks.LARGEST_COUNT + 1)  # scikit-learn's seeds have 32 bits.
+    return checks.count("random_state", random_state, least=0)

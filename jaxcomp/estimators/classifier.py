@@ -1,0 +1,88 @@
+"""Classification by the nearest labelled prototype."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.special
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+import jaxcomp
+from jaxcomp import checks
+from jaxcomp.estimators.base import AS_FLOAT64
+from jaxcomp.estimators.prototypes import PrototypeEstimator
+from jaxcomp.rules.base import Rule
+
+
+class LVQClassifier(ClassifierMixin, PrototypeEstimator):
+    """Learning vector quantisation: a row gets the label of its nearest prototype.
+
+    Args:
+        n_prototypes: The total, shared out by the square root of each class's size, or a mapping
+            from each label to its count. By default, about four a class.
+        rule: A supervised rule, or its name in lower case.
+        steps: How many updates. By default, a length that suits the rule and the data.
+        standardize: Whether to give each feature a variance of 1, from the training rows.
+        missing: "ignore" leaves NaN cells out of distances and updates.
+        random_state: The seed. With None, one is drawn and recorded in `seed_`.
+    """
+
+    _rule_names: ClassVar = ("LVQ3", "GLVQ", "GMLVQ", "RSLVQ", "LVQ1", "OLVQ1", "LVQ21", "LFM")
+
+    def __init__(
+        self,
+        n_prototypes: int | Mapping[Any, int] | None = None,
+        *,
+        rule: Rule | str | None = None,
+        steps: int | None = None,
+        standardize: bool = False,
+        missing: str = "refuse",
+        random_state: Any = None,
+    ) -> None:
+        self.n_prototypes = n_prototypes
+        self.rule = rule
+        self.steps = steps
+        self.standardize = standardize
+        self.missing = missing
+        self.random_state = random_state
+
+    @property
+    def prototype_labels_(self) -> Any:
+        """`[units]`, the class of each prototype."""
+        return self.run_.labels
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """`[classes]`, the labels in sorted order."""
+        return np.unique(self.prototype_labels_)
+
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
+        """Make one update for each row. The first batch needs rows of all the `classes`."""
+        if classes is not None:
+            known = self.classes_ if self.__sklearn_is_fitted__() else np.unique(y)
+            if odd := set(known.tolist()) ^ set(np.unique(classes).tolist()):
+                raise ValueError(
+                    "classes must be those of the first batch, where prototypes start; "
+                    f"they differ in {odd.pop()!r}"
+                )
+        return super().partial_fit(X, y)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """`[rows]`, the label of each row's nearest prototype."""
+        rows = self.rescale(X)
+        return self.run_.predict(rows)
+
+    def _validated(self, X: Any, y: Any, reset: bool) -> tuple[np.ndarray, Any]:
+        rows, y = validate_data(self, X, y, reset=reset, **AS_FLOAT64)
+        check_classification_targets(y)
+        return rows, y
+
+    def _make_rule(self, rows: np.ndarray) -> Rule:
+        return self._prototype_rule(self._chosen_rule(), supervised=True)
+
+    def _options(self, rule: Rule, scaled: np.ndarray, y: Any) -> dict[str, Any]:
+        if not isinstance(self.n_prototypes, Mapping | None):
+            checks.count("n_prototypes", self.n_prototypes)
+        return {"units": self.n_prototypes}

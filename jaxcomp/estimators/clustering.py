@@ -1,0 +1,160 @@
+"""Codebooks and maps learned without labels."""
+
+import math
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClusterMixin
+
+import jaxcomp
+from jaxcomp import checks
+from jaxcomp.estimators.prototypes import PrototypeEstimator
+from jaxcomp.grid import Grid
+from jaxcomp.rules.base import Rule
+from jaxcomp.training import Run
+
+_TOPOLOGIES = {"hexagonal": Grid.hexagonal, "rectangular": Grid.rectangular}
+
+
+class _Quantizer(ClusterMixin, PrototypeEstimator):
+    """Attributes:
+    labels_: `[rows]`, what `predict` gives for the rows last trained on.
+    """
+
+    def predict(self, X: Any) -> np.ndarray:
+        """`[rows]`, each row's winning unit, or its cluster on a map with `n_clusters`."""
+        return self._assign(self.rescale(X))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the mean distance to the winner, in `rescale`'s coordinates."""
+        rows = self.rescale(X)
+        return -float(jaxcomp.metrics.quantization_error(self.run_, rows))
+
+    def _assign(self, scaled: np.ndarray) -> np.ndarray:
+        return self.run_.predict(scaled)
+
+    def _adopt(self, run: Run, rows: np.ndarray) -> Self:
+        self.run_ = run
+        self.labels_ = self._assign(self._rescaled(rows))
+        return self
+
+
+class VectorQuantizer(_Quantizer):
+    """A codebook learned by competition: an online counterpart of k-means.
+
+    Args:
+        n_prototypes: The size of the codebook. By default 8, or the number of rows if less.
+        rule: An unsupervised prototype rule, or one of "wta", "neuralgas" and "conscience".
+        steps: How many updates. By default, a length that suits the rule and the data.
+        standardize: Whether to give each feature a variance of 1, from the training rows.
+        missing: "ignore" leaves NaN cells out of distances and updates.
+        random_state: The seed. With None, one is drawn and recorded in `seed_`.
+    """
+
+    _rule_names: ClassVar = ("WTA", "NeuralGas", "Conscience")
+
+    def __init__(
+        self,
+        n_prototypes: int | None = None,
+        *,
+        rule: Rule | str | None = None,
+        steps: int | None = None,
+        standardize: bool = False,
+        missing: str = "refuse",
+        random_state: Any = None,
+    ) -> None:
+        self.n_prototypes = n_prototypes
+        self.rule = rule
+        self.steps = steps
+        self.standardize = standardize
+        self.missing = missing
+        self.random_state = random_state
+
+    def _make_rule(self, rows: np.ndarray) -> Rule:
+        return self._prototype_rule(self._chosen_rule(), supervised=False)
+
+    def _options(self, rule: Rule, scaled: np.ndarray, y: Any) -> dict[str, Any]:
+        if self.n_prototypes is not None:
+            checks.count("n_prototypes", self.n_prototypes)
+        return {"units": self.n_prototypes, "start": "kmeans"}
+
+
+class SelfOrganizingMap(_Quantizer):
+    """Kohonen's map. Units are numbered row by row.
+
+    Args:
+        rows, columns: The grid's size. By default it is square, with about `5 sqrt(n)` units for
+            n training rows. If only one is given, the other equals it.
+        topology: "hexagonal" or "rectangular".
+        toroidal: Whether opposite edges meet.
+        n_clusters: If set, the units are grouped, and `predict` gives the group of the winner.
+        rule: "som", "batchsom", or a rule with a grid, which then stands for the four above.
+        steps: How many updates, or passes of "batchsom". By default, a length that suits the data.
+        standardize: Whether to give each feature a variance of 1, from the training rows.
+        missing: "ignore" leaves NaN cells out of distances and updates.
+        random_state: The seed. With None, one is drawn and recorded in `seed_`.
+
+    Attributes:
+        unit_clusters_: `[units]`, the cluster of each unit, or None without `n_clusters`.
+    """
+
+    _rule_names: ClassVar = ("SOM", "BatchSOM")
+
+    def __init__(
+        self,
+        rows: int | None = None,
+        columns: int | None = None,
+        *,
+        topology: str = "hexagonal",
+        toroidal: bool = False,
+        n_clusters: int | None = None,
+        rule: Rule | str | None = None,
+        steps: int | None = None,
+        standardize: bool = False,
+        missing: str = "refuse",
+        random_state: Any = None,
+    ) -> None:
+        self.rows = rows
+        self.columns = columns
+        self.topology = topology
+        self.toroidal = toroidal
+        self.n_clusters = n_clusters
+        self.rule = rule
+        self.steps = steps
+        self.standardize = standardize
+        self.missing = missing
+        self.random_state = random_state
+
+    @property
+    def grid_(self) -> Grid:
+        """Where the units lie."""
+        return vars(self.run_.rule)["grid"]
+
+    def _make_rule(self, rows: np.ndarray) -> Rule:
+        rule = self._prototype_rule(self._chosen_rule(self._grid(len(rows))), supervised=False)
+        grid = getattr(rule, "grid", None)
+        if grid is None:
+            raise ValueError(f"a map needs a rule with a grid, not {type(rule).__name__}")
+        if rule is not None and isinstance(self.rule, Rule):
+            asked = self.rows, self.columns, self.topology, self.toroidal
+            if asked != (None, None, "hexagonal", False):
+                raise ValueError("the rule has a grid: omit rows, columns, topology and toroidal")
+        if self.n_clusters is not None and checks.count("n_clusters", self.n_clusters) > grid.units:
+            raise ValueError(f"n_clusters is {self.n_clusters}, but there are {grid.units} units")
+        return rule
+
+    def _grid(self, samples: int) -> Grid:
+        checks.choice("topology", self.topology, _TOPOLOGIES)
+        even = 2 * round(math.sqrt(5 * math.sqrt(samples)) / 2)  # A hexagonal torus needs it even.
+        sides = [side for side in (self.rows, self.columns) if side is not None] or [even]
+        return _TOPOLOGIES[self.topology](sides[0], sides[-1], self.toroidal)
+
+    def _assign(self, scaled: np.ndarray) -> np.ndarray:
+        units = self.run_.predict(scaled)
+        return units if self.unit_clusters_ is None else self.unit_clusters_[units]
+
+    def _adopt(self, run: Run, rows: np.ndarray) -> Self:
+        self.unit_clusters_ = None
+        if self.n_clusters is not None:
+            self.unit_clusters_ = jaxcomp.maps.cluster_units(run, self.n_clusters)
+        return super()._adopt(run, rows)

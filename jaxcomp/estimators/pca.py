@@ -1,0 +1,88 @@
+"""Principal components learned by a Hebbian rule."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from jaxcomp import checks
+from jaxcomp.estimators.base import Estimator
+from jaxcomp.rules.base import Rule
+from jaxcomp.rules.prototype import PrototypeRule
+from jaxcomp.training import Run
+
+
+class HebbianPCA(Estimator):
+    """Principal component analysis, one sample at a time. Unlike the bare rules, it centres.
+
+    Args:
+        n_components: How many components.
+        rule: A Hebbian rule, or one of "sanger", "ojasubspace" and "oja" (for one component).
+        steps: How many updates. By default, enough for the gaps between the data's eigenvalues.
+        standardize: Whether to give each feature a variance of 1, from the training rows.
+        random_state: The seed. With None, one is drawn and recorded in `seed_`.
+
+    Attributes:
+        explained_variance_: `[components]`, each output's variance on the rows last trained on.
+        explained_variance_ratio_: `[components]`, the same as shares of the total variance.
+    """
+
+    _rule_names: ClassVar = ("Sanger", "OjaSubspace", "Oja")
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        rule: Rule | str | None = None,
+        steps: int | None = None,
+        standardize: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.rule = rule
+        self.steps = steps
+        self.standardize = standardize
+        self.random_state = random_state
+
+    @property
+    def components_(self) -> np.ndarray:
+        """`[components, features]`, the weights, in `rescale`'s coordinates. Signs are arbitrary."""
+        return np.asarray(self.run_.state.weights, float)
+
+    @property
+    def mean_(self) -> np.ndarray:
+        """`[features]`, the mean of the training rows."""
+        return self.offset_
+
+    def transform(self, X: Any) -> np.ndarray:
+        """`[rows, components]`, the outputs `w.x` for the centred rows."""
+        rows = self.rescale(X)
+        return self.run_.predict(rows).astype(float)
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """The `[rows, features]` that `[rows, components]` outputs stand for."""
+        check_is_fitted(self)
+        return check_array(X) @ self.components_ * self.scale_ + self.offset_
+
+    def _make_rule(self, rows: np.ndarray) -> Rule:
+        rule = self._chosen_rule()
+        if isinstance(rule, PrototypeRule) or rule.supervised:
+            raise ValueError(f"HebbianPCA needs a rule such as Sanger, not {type(rule).__name__}")
+        if checks.count("n_components", self.n_components) > rows.shape[1]:
+            raise ValueError(
+                f"n_components is {self.n_components}, but X has only {rows.shape[1]} feature(s)"
+            )
+        if (rows == rows[0]).all():
+            raise ValueError(f"X has no variance to explain in its {len(rows)} sample(s)")
+        return rule
+
+    def _options(self, rule: Rule, scaled: np.ndarray, y: Any) -> dict[str, Any]:
+        return {"units": self.n_components}
+
+    def _adopt(self, run: Run, rows: np.ndarray) -> Self:
+        self.run_, scaled = run, self._rescaled(rows)
+        freedom = max(len(rows) - 1, 1)
+        self.explained_variance_ = np.sum((scaled @ self.components_.T) ** 2, axis=0) / freedom
+        total = np.sum(scaled**2) / freedom
+        self.explained_variance_ratio_ = self.explained_variance_ / (total or 1)
+        return self

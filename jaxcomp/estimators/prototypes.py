@@ -1,0 +1,46 @@
+"""What the estimators with prototypes share."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+
+import jaxcomp
+from jaxcomp import checks
+from jaxcomp.estimators.base import Estimator
+from jaxcomp.rules.base import Rule
+from jaxcomp.rules.prototype import MISSING, PrototypeRule
+
+
+class PrototypeEstimator(Estimator):
+    """An estimator whose units are points in the data's space."""
+
+    missing: str
+
+    @property
+    def prototypes_(self) -> np.ndarray:
+        """`[units, features]`, in the data's own units."""
+        return np.asarray(self.run_.state.weights, float) * self.scale_ + self.offset_
+
+    def transform(self, X: Any) -> np.ndarray:
+        """`[rows, units]`, each row's distance to each prototype, in `rescale`'s coordinates."""
+        rows = self.rescale(X)
+        return jaxcomp.metrics.distances(self.run_, rows).astype(float)
+
+    def _prototype_rule(self, rule: Rule, supervised: bool) -> PrototypeRule:
+        if not isinstance(rule, PrototypeRule) or rule.supervised != supervised:
+            raise ValueError(
+                f"{type(self).__name__} needs a rule such as {self._rule_names[0]}, "
+                f"not {type(rule).__name__}"
+            )
+        checks.choice("missing", self.missing, MISSING)
+        return rule.replace(missing="ignore") if self.missing == "ignore" else rule
+
+    def _centers(self, rule: Any) -> bool:
+        """Only where it changes no distance: an angle or a dot product depends on the origin."""
+        return rule.is_euclidean or isinstance(rule, jaxcomp.GMLVQ)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = "ignore" in (self.missing, getattr(self.rule, "missing", None))
+        return tags
