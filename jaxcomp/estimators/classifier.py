@@ -4,13 +4,11 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.special
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-import jaxcomp
-from jaxcomp import checks
+from jaxcomp import checks, metrics
 from jaxcomp.estimators.base import AS_FLOAT64
 from jaxcomp.estimators.prototypes import PrototypeEstimator
 from jaxcomp.rules.base import Rule
@@ -73,6 +71,19 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
         """`[rows]`, the label of each row's nearest prototype."""
         rows = self.rescale(X)
         return self.run_.predict(rows)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """`[rows, classes]` scores that sum to 1, in the order of `classes_`.
+
+        They are `metrics.class_scores`, which rank rows well but are not calibrated.
+        """
+        rows = self.rescale(X)
+        return metrics.class_scores(self.run_, rows)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The scores of `predict_proba`; with two classes, `[rows]`, the second less the first."""
+        scores = self.predict_proba(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def _validated(self, X: Any, y: Any, reset: bool) -> tuple[np.ndarray, Any]:
         rows, y = validate_data(self, X, y, reset=reset, **AS_FLOAT64)

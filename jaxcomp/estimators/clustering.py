@@ -6,8 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClusterMixin
 
-import jaxcomp
-from jaxcomp import checks
+from jaxcomp import checks, maps, metrics
 from jaxcomp.estimators.prototypes import PrototypeEstimator
 from jaxcomp.grid import Grid
 from jaxcomp.rules.base import Rule
@@ -28,7 +27,7 @@ class _Quantizer(ClusterMixin, PrototypeEstimator):
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the mean distance to the winner, in `rescale`'s coordinates."""
         rows = self.rescale(X)
-        return -float(jaxcomp.metrics.quantization_error(self.run_, rows))
+        return -metrics.quantization_error(self.run_, rows)
 
     def _assign(self, scaled: np.ndarray) -> np.ndarray:
         return self.run_.predict(scaled)
@@ -135,7 +134,7 @@ class SelfOrganizingMap(_Quantizer):
         grid = getattr(rule, "grid", None)
         if grid is None:
             raise ValueError(f"a map needs a rule with a grid, not {type(rule).__name__}")
-        if rule is not None and isinstance(self.rule, Rule):
+        if isinstance(self.rule, Rule):
             asked = self.rows, self.columns, self.topology, self.toroidal
             if asked != (None, None, "hexagonal", False):
                 raise ValueError("the rule has a grid: omit rows, columns, topology and toroidal")
@@ -156,5 +155,5 @@ class SelfOrganizingMap(_Quantizer):
     def _adopt(self, run: Run, rows: np.ndarray) -> Self:
         self.unit_clusters_ = None
         if self.n_clusters is not None:
-            self.unit_clusters_ = jaxcomp.maps.cluster_units(run, self.n_clusters)
+            self.unit_clusters_ = maps.cluster_units(run, self.n_clusters)
         return super()._adopt(run, rows)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-import jaxcomp
-from jaxcomp import checks
+from jaxcomp import checks, metrics
 from jaxcomp.estimators.base import Estimator
 from jaxcomp.rules.base import Rule
+from jaxcomp.rules.glvq import GMLVQ
 from jaxcomp.rules.prototype import MISSING, PrototypeRule
 
 
@@ -25,7 +25,7 @@ class PrototypeEstimator(Estimator):
     def transform(self, X: Any) -> np.ndarray:
         """`[rows, units]`, each row's distance to each prototype, in `rescale`'s coordinates."""
         rows = self.rescale(X)
-        return jaxcomp.metrics.distances(self.run_, rows).astype(float)
+        return metrics.distances(self.run_, rows).astype(float)
 
     def _prototype_rule(self, rule: Rule, supervised: bool) -> PrototypeRule:
         if not isinstance(rule, PrototypeRule) or rule.supervised != supervised:
@@ -38,7 +38,7 @@ class PrototypeEstimator(Estimator):
 
     def _centers(self, rule: Any) -> bool:
         """Only where it changes no distance: an angle or a dot product depends on the origin."""
-        return rule.is_euclidean or isinstance(rule, jaxcomp.GMLVQ)
+        return rule.is_euclidean or isinstance(rule, GMLVQ)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
