@@ -16,9 +16,13 @@ from jaxcomp.theory.hebbian import batch_error, spectrum, tied
 #: The default rate never exceeds this over `|x|^2`, so that no one sample can throw a unit out.
 RATE_CAP = 0.5
 
-_FEWEST_STEPS, _MOST_AVERAGING_STEPS, _MOST_STEPS = 20_000, 2_000_000, 20_000_000
+_FEWEST_STEPS, _MOST_STEPS = 20_000, 20_000_000
+#: Steps beyond those needed to converge are limited in number, and in weights updated.
+_MOST_POLISHING_STEPS, _MOST_POLISHING_WORK = 2_000_000, 2e9
 #: Eigenvalues below this share of the largest are rounding error, and have no direction to learn.
 _NEGLIGIBLE = 1e-10
+#: Below this share, the rounding and jitter of stronger units can hide an eigenvector from Sanger.
+_FAINTEST = 1e-5
 #: The `angle` curve keeps eigenvectors up to this many values: all of them, to 1,024 features.
 _REFERENCE_VALUES = 2**20
 
@@ -44,9 +48,7 @@ class HebbianRule(Rule):
     def learn(self, state: State, x: Array, label: Any) -> State:
         a, power = self.learning_rate, state.memory
         if a is None:
-            energy = self._energy(state.weights, x)
-            power += (energy - power) * self._newest_share(state.step.astype(x.dtype))
-            a = jnp.where(energy > 0, jnp.minimum(self.relative_rate / power, RATE_CAP / energy), 0)
+            a, power = self._default_rate(state, x)
         return state.replace(
             weights=state.weights + a * self.change(state.weights, x), memory=power
         )
@@ -54,13 +56,15 @@ class HebbianRule(Rule):
     def initial_memory(self, weights: Array) -> Array:
         return jnp.zeros((), weights.dtype)
 
-    def _energy(self, weights: Array, x: Array) -> Array:
-        """What the default rate takes for `|x|^2`, in the shape of the memory."""
-        return jnp.sum(x**2)
+    def _default_rate(self, state: State, x: Array) -> tuple[Array, Array]:
+        """This step's a, and the next memory: the mean energy so far."""
+        energy = self._energy(state.weights, x)
+        power = state.memory + (energy - state.memory) / (state.step + 1).astype(x.dtype)
+        return _capped(self.relative_rate / power, energy), power
 
-    def _newest_share(self, step: Array) -> Array:
-        """The weight of this step's energy in the running mean."""
-        return 1 / (step + 1)
+    def _energy(self, weights: Array, x: Array) -> Array:
+        """What the default rate takes for `|x|^2`."""
+        return jnp.sum(x**2)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -75,9 +79,10 @@ class HebbianRule(Rule):
         the first eigenvalue that is not tied, so a tie costs nothing.
         """
         values = np.append(spectrum(X)[0], 0)
+        values /= values[0]
         converging, averaging = 0.0, 10.0 * len(X)
-        for index, power in self._hurdles(values / values[0], units):
-            below = values[index:] / values[0]
+        for index, power in self._hurdles(values, units):
+            below = values[index:]
             converging = max(converging, 480 * power / (below[0] - below[~tied(below)][0]))
             averaging = max(averaging, 1000 * float(batch_error(below, 1)))
         if converging > _MOST_STEPS:
@@ -86,11 +91,16 @@ class HebbianRule(Rule):
                 "eigenvalues that it must tell apart are so small beside their sum; "
                 "give steps, or standardize the data, or use fewer units or features"
             )
-        steps = max(_FEWEST_STEPS, converging, min(averaging, _MOST_AVERAGING_STEPS))
+        # The largest rows count in full only once the rate has fallen below their cap.
+        energies = np.einsum("ij,ij->i", X, X, dtype=float)
+        uncapped = converging * energies.max() / energies.mean() / 5
+        affordable = min(_MOST_POLISHING_STEPS, _MOST_POLISHING_WORK / (units * X.shape[1]))
+        polishing = min(max(averaging, uncapped), affordable)
+        steps = max(_FEWEST_STEPS, converging, polishing)
         return 1000 * int(np.ceil(steps / 1000))
 
     def _hurdles(self, values: np.ndarray, units: int) -> list[tuple[int, float]]:
-        """Each eigenvalue to be told from those below it, and the power that sets the rate there."""
+        """Each eigenvalue to be told from those below it, and the power that slows that down."""
         return [(0, values.sum())]
 
     def reference(self, X: np.ndarray, units: int) -> tuple[np.ndarray, np.ndarray]:
@@ -161,8 +171,8 @@ class Sanger(HebbianRule):
 
     Args:
         learning_rate: The schedule of a, applied as given. With None, each unit has `Oja`'s default
-            rate for the part of x that the units before it leave, so faint components are learned
-            as fast as strong ones.
+            rate for the part of x that the units before it leave, so that faint components are
+            learned too. At progress p it is scaled by `(last unit's power / this unit's)^p`.
         relative_rate: As for `Oja`.
     """
 
@@ -179,12 +189,28 @@ class Sanger(HebbianRule):
         left = jnp.sum(_remainders(x, y * weights) ** 2, axis=1, keepdims=True)
         return left + y**2 + _NEGLIGIBLE * jnp.sum(x**2)
 
-    def _newest_share(self, step: Array) -> Array:
-        """A mean that favours later steps, since early ones hold what earlier units then missed."""
-        return 4 / (step + 4)
+    def _default_rate(self, state: State, x: Array) -> tuple[Array, Array]:
+        step, energy = state.step.astype(x.dtype), self._energy(state.weights, x)
+        # This mean favours later steps: early ones hold what the units before had yet to learn.
+        power = state.memory + (energy - state.memory) * 4 / (step + 4)
+        # The jitter of a strong unit would drown a faint one, so strong units settle sooner.
+        progress = jnp.minimum(step / state.horizon.astype(x.dtype), 1)
+        calm = jnp.minimum(power[-1:] / power, 1) ** progress
+        return _capped(self.relative_rate * calm / power, energy), power
 
     def _hurdles(self, values: np.ndarray, units: int) -> list[tuple[int, float]]:
-        return [(index, values[index:].sum()) for index in range(min(units, _rank(values)))]
+        count = min(units, _rank(values))
+        if (clear := np.sum(values >= _FAINTEST)) < count:
+            raise ValueError(
+                f"eigenvalue {clear + 1} is only {values[clear]:.1g} of the largest, too faint for "
+                f"Sanger's defaults; standardize the data, or use at most {clear} units, or give "
+                "steps"
+            )
+        left = np.cumsum(values[::-1])[::-1]
+        decades = np.log10(left[0] / np.maximum(left[:units], _NEGLIGIBLE))
+        # Found by trial: the cost of settling sooner, and of waiting for stronger units to settle.
+        delays = (1 + decades[-1] / 3) * (1 + decades**3 / 2)
+        return [(index, left[index] * delays[index]) for index in range(count)]
 
     def _goals(self, values: np.ndarray, units: int) -> np.ndarray:
         return np.array([tied(values, unit) & (unit < _rank(values)) for unit in range(units)])
@@ -224,6 +250,10 @@ class OjaSubspace(HebbianRule):
 def _outputs(weights: Array, x: Array) -> Array:
     """`[units, 1]`, `y = W x`."""
     return jnp.sum(weights * x[None], axis=1, keepdims=True)
+
+
+def _capped(rate: Array, energy: Array) -> Array:
+    return jnp.where(energy > 0, jnp.minimum(rate, RATE_CAP / energy), 0)
 
 
 def _remainders(x: Array, parts: Array) -> Array:
