@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from jaxcomp import xla
-from jaxcomp.driver import Checkpoint, skeleton
+from jaxcomp import checks, xla
+from jaxcomp.driver import Checkpoint, first_states, skeleton
 from jaxcomp.plan import Plan
 from jaxcomp.rules.base import Rows, Rule
 from jaxcomp.state import State
@@ -43,6 +43,17 @@ class Curves:
     def _folds(self) -> Any:
         folds = [self._describe_fold(fold) for fold in range(self.plan.shape[2])]
         return jax.tree.map(lambda *leaves: np.stack(leaves), *folds)
+
+    def check_names(self, tile: Tile) -> None:
+        """Refuse a name that the rule has no curve for, before any time is spent on training."""
+        if self.names:
+            rule, states = skeleton(tile.rule), first_states(self.plan, tile)
+            values = dict.fromkeys(tile.rule.settings(), states.weights[:, 0, 0])
+            rows = Rows(self.plan.data.X, self.plan.data.y, *self._folds)
+            every = functools.partial(_measure_runs, None)
+            known = ["drift", *jax.eval_shape(every, rule, values, states, tile.runs[2], rows)]
+            for name in self.names:
+                checks.choice("a curve", name, known)
 
     def measure(self, tile: Tile, checkpoint: Checkpoint) -> dict[str, np.ndarray]:
         """Each curve's `[runs]` values. They are NaN for a run that has overflowed."""
@@ -80,10 +91,6 @@ def _measure_runs(
             curves[name] = by_part[-1]
             if len(by_part) > 1:
                 curves[f"train_{name}"] = by_part[0]
-        if unknown := set(names or ()) - {*curves, "drift"}:
-            raise ValueError(
-                f"there is no curve {min(unknown)!r}; there are drift, {', '.join(curves)}"
-            )
         return {name: value for name, value in curves.items() if names is None or name in names}
 
     return lax.map(

@@ -55,15 +55,17 @@ def first_states(plan: Plan, tile: Tile) -> State:
     weights, codes = jax.tree.map(lambda *runs: np.stack(runs), *codebooks)
     step: Any = np.zeros(len(weights), jnp.result_type(int))
     values = _Inputs(plan, tile).values(0)
-    memory = _first_memory(skeleton(tile.rule), values, weights)
+    memory = _first_memory(skeleton(tile.rule), values, weights, plan.start_memory)
     return State(weights, step, step + plan.steps, memory, codes)
 
 
 @jax.jit
-def _first_memory(rule: Rule, values: dict[str, Array], weights: Array) -> Any:
-    return jax.vmap(lambda values, weights: rule.bind(**values).initial_memory(weights))(
-        values, weights
-    )
+def _first_memory(rule: Rule, values: dict[str, Array], weights: Array, earlier: Any) -> Any:
+    def of_run(values: dict[str, Array], weights: Array) -> Any:
+        bound = rule.bind(**values)
+        return bound.inherited_memory(bound.initial_memory(weights), earlier)
+
+    return jax.vmap(of_run)(values, weights)
 
 
 def drive(
@@ -121,7 +123,7 @@ class _Watch:
 
 
 class _Inputs:
-    """Makes a tile's feeds, and keeps the latest chunk's tables while checkpoints fall within it."""
+    """Makes a tile's feeds. It keeps the latest chunk, which may hold several checkpoints."""
 
     def __init__(self, plan: Plan, tile: Tile) -> None:
         self.plan, self.tile = plan, tile

@@ -29,6 +29,7 @@ class Plan:
         fold_of_row: `[rows]`, the fold that holds out each row, or None.
         training_rows: For each fold, the rows that it trains on.
         start: The first codebook, given a seed and a fold.
+        start_memory: The memory of a state given as the start, or None.
         checkpoints: The step counts at which runs are measured.
     """
 
@@ -39,6 +40,7 @@ class Plan:
     training_rows: list[np.ndarray]
     start: Callable[[int, int], Codebook]
     start_name: str
+    start_memory: Any
     units: int
     steps: int
     checkpoints: list[int]
@@ -109,6 +111,7 @@ def make_plan(
         training_rows=training_rows,
         start=begin,
         start_name=start_name,
+        start_memory=start.memory if isinstance(start, State) else None,
         units=units,
         steps=steps,
         checkpoints=checkpoints,

@@ -44,10 +44,14 @@ def ranking(results: xarray.Dataset, by: str | None = None) -> pd.DataFrame:
             diverged=("diverged", "sum"),
         )
     )
-    table = table.reset_index(drop=not settings).assign(unsound=lambda rows: rows["diverged"] > 0)
+    return best_first(table.reset_index(drop=not settings), by)
+
+
+def best_first(table: pd.DataFrame, by: str) -> pd.DataFrame:
+    """Rows of one or more rankings by the curve `by`, in order."""
     ascending = by.removeprefix("train_") not in _GREATER_IS_BETTER
-    table = table.sort_values(["unsound", "mean"], ascending=[True, ascending], ignore_index=True)
-    table = table.drop(columns="unsound")
+    table = table.sort_values("mean", ascending=ascending, kind="stable")
+    table = table.sort_values("diverged", key=lambda n: n > 0, kind="stable", ignore_index=True)
     table.attrs["by"] = by
     return table
 

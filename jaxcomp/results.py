@@ -21,7 +21,7 @@ _DIMENSIONS = {
 
 
 def sweep_dataset(plan: Plan, arrays: dict[str, np.ndarray]) -> "xarray.Dataset":
-    """Label arrays whose leading axes are setting, seed and fold."""
+    """Label arrays whose leading axis runs over settings, then seeds, then folds."""
     import xarray  # Slow to import, and many programs never need it.
 
     folds = plan.shape[2] if plan.fold_of_row is not None else 0
@@ -29,7 +29,7 @@ def sweep_dataset(plan: Plan, arrays: dict[str, np.ndarray]) -> "xarray.Dataset"
     axes |= {"fold": range(folds)} if folds else {}
     shape = tuple(map(len, axes.values()))
     variables: dict[str, Any] = {
-        name: ((*axes, *_DIMENSIONS.get(name, ("step",))), values.reshape(shape + values.shape[3:]))
+        name: ((*axes, *_DIMENSIONS.get(name, ("step",))), values.reshape(shape + values.shape[1:]))
         for name, values in arrays.items()
     }
     if plan.settings.rule.supervised:

@@ -90,7 +90,7 @@ SHAPES = ("constant", "linear", "exponential", "cosine", "inverse-time")
 
 
 def named(name: str, start: float, end: float | None = None) -> Shape:
-    """The shape of this name, one of `SHAPES`. With no `end`, or 0, it ends where it usually does."""
+    """The shape of this name, one of `SHAPES`. An `end` of None or 0 means its usual end."""
     name = name.replace("_", "-")
     checks.choice("a schedule's shape", name, SHAPES)
     if name == "constant":

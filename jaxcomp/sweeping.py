@@ -2,14 +2,17 @@
 
 import contextlib
 import math
+import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+import jax
 import numpy as np
 
-from jaxcomp import checks, driver, parallel, tiles
+from jaxcomp import checks, cluster, driver, parallel, tiles
 from jaxcomp.curves import Curves
+from jaxcomp.journal import Journal, Part, fingerprint, pack, unpack
 from jaxcomp.plan import Plan, make_plan
 from jaxcomp.results import sweep_dataset
 from jaxcomp.rules.base import Rule
@@ -37,6 +40,7 @@ def sweep(
     checkpoints: int | Iterable[int] = 10,
     curves: Iterable[str] | None = None,
     trajectory: bool = False,
+    journal: str | os.PathLike[str] | None = None,
     progress: bool = True,
     engine: str = "auto",
     tile: int | None = None,
@@ -44,6 +48,7 @@ def sweep(
     """Train one run for every combination of settings, seeds and folds, on all cores or devices.
 
     Runs of one seed and fold share their start and samples, so comparisons of settings are paired.
+    Under `jax.distributed`, the processes share the runs, and each returns all the results.
     Arguments that are not described here are those of `train`.
 
     Args:
@@ -51,6 +56,7 @@ def sweep(
         seeds: How many seeds, counted from 0, or a list of them.
         folds: Cross-validate with this many folds, stratified if there are labels.
         curves: The names of the curves to record. By default, all that the rule has.
+        journal: A folder that keeps finished runs. The same call then carries on after a crash.
         tile: The most runs that one compiled call advances. It changes no result.
 
     Returns:
@@ -77,12 +83,23 @@ def sweep(
         checkpoints=checkpoints,
     )
     _check_size(plan, trajectory)
-    jobs = tiles.cut(plan, engine, len(parallel.workers()), tile)
-    measurer, arrays = Curves(plan, curves), {}
+    measurer, table, kept = Curves(plan, curves), _Table(math.prod(plan.shape)), None
+    if journal is not None or jax.process_count() > 1:
+        digest = fingerprint(plan, measurer.names, trajectory)
+        cluster.agree(digest)
+        kept = None if journal is None else Journal(journal, digest)
+    for part in kept.read() if kept else ():
+        table.add(part)
 
-    with driver.progress_bar(math.prod(plan.shape) * plan.steps, progress) as bar:
+    finished = cluster.first_holders(table.held) >= 0
+    jobs = tiles.cut(plan, engine, cluster.total(len(parallel.workers())), tile)
+    measurer.check_names(jobs[0])
+    jobs = [job for job in jobs if not finished[_numbers(plan, job)].all()]
+    jobs = jobs[jax.process_index() :: jax.process_count()]
+    updates = sum(job.count for job in jobs) * plan.steps
+    with driver.progress_bar(updates, progress and jax.process_index() == 0) as bar:
 
-        def work(job: Tile, stop: threading.Event) -> dict[str, np.ndarray]:
+        def work(job: Tile, stop: threading.Event) -> Part:
             def report(updates: int) -> None:
                 if stop.is_set():
                     raise parallel.Stopped
@@ -90,18 +107,46 @@ def sweep(
 
             return _run_tile(plan, job, measurer, trajectory, report)
 
-        with contextlib.closing(parallel.run_all(work, jobs)) as finished:
-            for job, result in finished:
-                for name, values in result.items():
-                    if name not in arrays:
-                        arrays[name] = np.zeros(plan.shape + values.shape[1:], values.dtype)
-                    arrays[name][tuple(job.runs[:, : job.count])] = values
-    return sweep_dataset(plan, arrays)
+        with contextlib.closing(parallel.run_all(work, jobs)) as parts:
+            for _, part in parts:
+                table.add(part)
+                if kept:
+                    kept.write(part)
+    if jax.process_count() > 1:
+        table.share()
+    return sweep_dataset(plan, table.arrays)
+
+
+class _Table:
+    """The results so far, with a row for every run."""
+
+    def __init__(self, runs: int) -> None:
+        self.held = np.zeros(runs, bool)
+        self.arrays: Part = {}
+
+    def add(self, part: Part) -> None:
+        self.held[part["run"]] = True
+        for name in sorted(part.keys() - {"run"}):
+            if name not in self.arrays:
+                shape = self.held.shape + part[name].shape[1:]
+                self.arrays[name] = np.zeros(shape, part[name].dtype)
+            self.arrays[name][part["run"]] = part[name]
+
+    def share(self) -> None:
+        """Complete the table from the other processes' tables."""
+        mine = np.flatnonzero(cluster.first_holders(self.held) == jax.process_index())
+        part = {"run": mine} | {name: values[mine] for name, values in self.arrays.items()}
+        for message in cluster.gather(pack(part)):
+            self.add(unpack(message))
+
+
+def _numbers(plan: Plan, tile: Tile) -> np.ndarray:
+    return np.ravel_multi_index(tuple(tile.runs[:, : tile.count]), plan.shape)
 
 
 def _run_tile(
     plan: Plan, tile: Tile, curves: Curves, trajectory: bool, report: Callable[[int], Any]
-) -> dict[str, np.ndarray]:
+) -> Part:
     """Every result of a tile's real runs, with runs on the leading axis."""
     measures = []
     for checkpoint in driver.drive(plan, tile, plan.checkpoints, report):
@@ -109,7 +154,9 @@ def _run_tile(
         measures.append(curves.measure(tile, checkpoint) | path)
     result = {name: np.stack([one[name] for one in measures], axis=1) for name in measures[0]}
     result |= {"diverged": checkpoint.diverged, "weights": np.asarray(checkpoint.states.weights)}
-    return {name: values[: tile.count] for name, values in result.items()}
+    return {name: values[: tile.count] for name, values in result.items()} | {
+        "run": _numbers(plan, tile)
+    }
 
 
 def _check_size(plan: Plan, trajectory: bool) -> None:

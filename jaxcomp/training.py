@@ -147,7 +147,7 @@ def train(
         seed: The seed of the start and of the order of samples.
         valid: `(X, y)`, held-out rows on which to measure the curves.
         start: "samples", "kmeans", "uniform", "sphere", "pca", a state, or `[units, features]`
-            weights. A state gives its weights and labels; schedules begin afresh.
+            weights. A state gives its weights, labels and learned metric; schedules begin afresh.
         order: `[steps]`, the row to show at each step.
         sampling: "shuffle" for shuffled epochs, or "independent" for draws with replacement.
         missing: "ignore" leaves NaN cells out of distances and updates. Otherwise they are refused.

@@ -13,10 +13,9 @@ ONLINE = ["plain", "stacked", "wide", "columns", "blocked"]
 
 def cases():
     for path in sorted((Path(__file__).parent / "reference").glob("*.json")):
-        if "batch" not in path.stem:
-            for engine in ONLINE:
-                if not (engine == "blocked" and "missing" in path.stem):
-                    yield pytest.param(path, engine, id=f"{path.stem}-{engine}")
+        for engine in ["batch"] if "batch" in path.stem else ONLINE:
+            if not (engine == "blocked" and "missing" in path.stem):
+                yield pytest.param(path, engine, id=f"{path.stem}-{engine}")
 
 
 @pytest.mark.parametrize(("path", "engine"), list(cases()))

@@ -26,7 +26,7 @@ _PROBES = 64
 def is_accurate(X: np.ndarray, centre: np.ndarray, units: int) -> bool:
     """Whether a product's rounding is small beside the distances that decide a winner.
 
-    Expanding `|x - w|^2` loses about `eps |x - centre| (|x - centre| + |centre|)`, which is too much
+    Expanding `|x - w|^2` loses about `eps |x - centre| (|x - centre| + |centre|)`: too much
     when groups lie far apart. Rows of X stand in for the units that training will reach.
     """
     rows = np.random.default_rng(0).choice(len(X), min(len(X), _PROBES + units), replace=False)
@@ -143,7 +143,7 @@ class _Run(NamedTuple):
 
     def moving_all(self) -> tuple[Array, Any]:
         """Moves go to the table alone. A third product then applies the whole block's gains."""
-        units, features = self.state.weights.shape
+        features = self.state.weights.shape[1]
         size = 16 if features < 128 else 32 if features < 512 else 64
         centre = self.feed.centre[:, None]
 

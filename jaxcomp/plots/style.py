@@ -15,7 +15,7 @@ COLORMAP = "viridis"
 def figure(
     rows: int = 1, columns: int = 1, panel: tuple[float, float] = (4.2, 3.3), **options: Any
 ) -> tuple[Figure, Any]:
-    """A figure of styled panels, each `panel` inches, as `pyplot.subplots` gives, but off screen."""
+    """Like `pyplot.subplots`, but styled and off screen. Each panel is `panel` inches."""
     page = Figure(figsize=(columns * panel[0], rows * panel[1]), dpi=130, layout="constrained")
     panels = page.subplots(rows, columns, **options)
     for ax in page.axes:

@@ -13,7 +13,7 @@ _REPEATS = ("seed", "fold")
 
 
 def band(x: ArrayLike, runs: ArrayLike, ax: Axes | None = None, **line: Any) -> Axes:
-    """The mean of `[runs, points]` values against `[points]` x, in a band of the middle 80% of runs.
+    """The mean of `[runs, points]` values against x, in a band of the middle 80% of runs.
 
     Other arguments, such as `label` and `color`, go to the line.
     """
@@ -58,6 +58,7 @@ def heat_map(
     columns: str = "window",
     curve: str = "accuracy",
     ax: Axes | None = None,
+    colorbar: bool = True,
     **image: Any,
 ) -> Axes:
     """A curve's last value over two of a sweep's dimensions, averaged over all the others.
@@ -76,7 +77,8 @@ def heat_map(
     ax.set_xticks(range(cells.shape[1]), [text(_tick(value)) for value in cells[columns].values])
     ax.set_yticks(range(cells.shape[0]), [text(_tick(value)) for value in cells[rows].values])
     ax.set(xlabel=text(columns.replace("_", " ")), ylabel=text(rows.replace("_", " ")))
-    ax.figure.colorbar(drawn, ax=ax, label=text(curve.replace("_", " ")))
+    if colorbar:
+        ax.figure.colorbar(drawn, ax=ax, label=text(curve.replace("_", " ")))
     return ax
 
 

@@ -61,6 +61,10 @@ class Rule(Pytree):
         """The first `state.memory`, for a rule that keeps more than its weights."""
         return None
 
+    def inherited_memory(self, fresh: Any, earlier: Any) -> Any:
+        """The first memory of a run that starts from a state with the memory `earlier`."""
+        return fresh
+
     def init(self, weights: ArrayLike, labels: Any = None, *, steps: int = 10_000) -> State:
         """The state before any update.
 
@@ -137,7 +141,7 @@ class Rule(Pytree):
         return None
 
     def curves(self, state: State, rows: Rows) -> dict[str, Array]:
-        """What to record at a checkpoint: scalars, or `[parts]` values such as `rows.mean` gives."""
+        """What to record at a checkpoint: scalars, or `[parts]` values as from `rows.mean`."""
         return {}
 
     # Checks.

@@ -45,7 +45,7 @@ class PrototypeRule(Rule):
 
     @property
     def is_euclidean(self) -> bool:
-        """Whether `distances` is `|x - w|^2`, which engines and searches have faster ways to get."""
+        """Whether `distances` is `|x - w|^2`, to which engines and searches have short cuts."""
         return self.distance == "euclidean" and type(self).distances is PrototypeRule.distances
 
     def distances(self, state: State, x: Array) -> Array:

@@ -1,0 +1,103 @@
+"""Cross-validating several LVQ rules over one grid of schedules and windows."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray
+from tqdm.auto import tqdm
+
+import jaxcomp
+from jaxcomp import checks, ranks, schedules, starts
+from jaxcomp.data import checked_labels
+from jaxcomp.rules.base import Rule
+from jaxcomp.scaling import offset_and_scale
+from jaxcomp.settings import Settings
+from jaxcomp.streams import assign_folds
+from jaxcomp.sweeping import sweep
+
+RULES = ("lvq1", "olvq1", "lvq21", "lvq3", "lfm", "glvq", "gmlvq", "rslvq")
+
+#: A rule, and the `over` of its sweep.
+Search = tuple[Rule, dict[str, Any]]
+
+
+def searches(
+    rules: Sequence[str], shapes: Sequence[str], rates: Sequence[float], windows: Sequence[float]
+) -> list[Search]:
+    """Each named rule over shapes x starting rates and, if it has a window, over windows."""
+    named = {
+        f"{shape} {rate:g}": schedules.named(shape.lower(), rate)
+        for shape, rate in itertools.product(shapes, rates)
+    }
+    chosen = []
+    for name in dict.fromkeys(name.lower().replace(".", "") for name in rules):
+        checks.choice("a rule", name, RULES)
+        rule = getattr(jaxcomp, name.upper())()
+        rate = "relative_rate" if rule.learning_rate is None else "learning_rate"
+        over = {rate: named} | ({"window": windows} if hasattr(rule, "window") else {})
+        Settings.over(rule, over)
+        chosen.append((rule, over))
+    return chosen
+
+
+def compare(
+    chosen: Sequence[Search],
+    X: np.ndarray,
+    y: Any,
+    *,
+    folds: int,
+    units: int | None,
+    standardize: bool,
+    journal: Path,
+    **options: Any,
+) -> dict[str, xarray.Dataset]:
+    """Each rule's `sweep`, with features scaled by each fold's training rows alone.
+
+    The weights come back in the data's own units, and the curves are in the scaled ones.
+    """
+    classes, codes = np.unique(checked_labels(y, len(X), "y"), return_inverse=True)
+    fold_of_row = assign_folds(len(X), checks.count("folds", folds, least=2), codes)
+    sizes = [np.bincount(codes[fold_of_row != k], minlength=len(classes)) for k in range(folds)]
+    total = starts.allocate(units, classes, np.min(sizes, axis=0)).sum()
+
+    parts: dict[str, list[xarray.Dataset]] = {}
+    jobs = list(itertools.product(chosen, range(folds)))
+    for (rule, over), fold in tqdm(jobs, unit=" folds", delay=2, leave=False):
+        name, held = type(rule).__name__, fold_of_row == fold
+        offset, scale = offset_and_scale(X[~held], True, standardize)
+        rows = (X - offset) / scale
+        results = sweep(
+            rule,
+            rows[~held],
+            y[~held],
+            valid=(rows[held], y[held]),
+            over=over,
+            units=total,
+            journal=journal / f"{name}-{fold}",
+            **options,
+        )
+        results["weights"].values = results["weights"].values * scale + offset
+        parts.setdefault(name, []).append(results)
+    return {
+        name: xarray.concat(each, pd.Index(range(folds), name="fold"), data_vars="all")
+        .transpose(..., "seed", "fold", "step", "unit", "feature")
+        .assign(fold_of_row=("row", fold_of_row))
+        .assign_attrs(rows=len(X), standardized=int(standardize))
+        for name, each in parts.items()
+    }
+
+
+def by_schedule(results: xarray.Dataset) -> xarray.Dataset:
+    """The results with their rate's dimension, absolute or relative, called "schedule"."""
+    return results.rename({name: "schedule" for name in results.dims if "_rate" in str(name)})
+
+
+def ranking(results: Mapping[str, xarray.Dataset]) -> pd.DataFrame:
+    """Every rule's settings in one table, best first."""
+    tables = [ranks.ranking(by_schedule(one)).assign(rule=name) for name, one in results.items()]
+    table = ranks.best_first(pd.concat(tables), "accuracy")
+    return table[[*table.filter(["rule", "schedule", "window"]), "mean", "std", "runs", "diverged"]]

@@ -1,0 +1,148 @@
+"""One contract for every rule: eager = jit = scan = vmap = each engine, with one trace."""
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxcomp as jc
+from jaxcomp.engines import choice
+
+GRID = jc.Grid.hexagonal(2, 3)
+STEPS = 70
+
+
+class Leaky(jc.GainRule):
+    """A user's own gain rule."""
+
+    learning_rate: jc.Schedule = jc.linear(0.2)
+    leak: float = 0.01
+
+    def gains(self, distances, label, state):
+        wins = jnp.arange(len(distances)) == jc.nearest(distances)
+        return jc.Gains(self.learning_rate * jnp.where(wins, 1, self.leak))
+
+
+class Median(jc.Rule):
+    """A user's own rule of another form, which writes `update` itself and sorts."""
+
+    learning_rate: jc.Schedule = 0.01
+
+    def update(self, state, x, label=None):
+        moved = state.weights + self.at(state).learning_rate * jnp.sign(x[None] - state.weights)
+        return state.replace(weights=jnp.sort(moved, axis=0), step=state.step + 1)
+
+
+RULES = [
+    jc.WTA(),
+    jc.WTA(distance="dot"),
+    jc.NeuralGas(),
+    jc.Conscience(),
+    jc.SOM(GRID),
+    jc.BatchSOM(GRID),
+    jc.LVQ1(distance="cosine"),
+    jc.LVQ1(),
+    jc.OLVQ1(),
+    jc.LVQ21(window=0.5),
+    jc.LVQ3(window=0.5),
+    jc.LFM(),
+    jc.GLVQ(),
+    jc.GMLVQ(),
+    jc.RSLVQ(),
+    jc.Hebb(learning_rate=0.001),
+    jc.Oja(),
+    jc.Sanger(),
+    jc.OjaSubspace(),
+    Leaky(),
+    Median(),
+]
+every_rule = pytest.mark.parametrize(
+    "rule", RULES, ids=lambda rule: f"{type(rule).__name__}-{getattr(rule, 'distance', 'linear')}"
+)
+
+rng = np.random.default_rng(0)
+Y = np.arange(40) % 3
+X = rng.normal(size=(40, 7)) + 0.5 * Y[:, None]
+ORDER = rng.integers(len(X), size=STEPS)
+
+
+def first_state(rule):
+    return rule.init(X[:6] / 3, Y[:6] if rule.supervised else None, steps=STEPS)
+
+
+def samples(rule):
+    return (np.broadcast_to(X, (STEPS, *X.shape)) if rule.batch else X[ORDER]), Y[ORDER]
+
+
+def scanned(rule, state, xs, labels):
+    return jax.lax.scan(lambda s, pair: (rule.update(s, *pair), None), state, (xs, labels))[0]
+
+
+def test_every_public_rule_is_covered():
+    public = [getattr(jc, name) for name in jc.__all__]
+    rules = {one for one in public if isinstance(one, type) and issubclass(one, jc.Rule)}
+    bases = {jc.Rule, jc.PrototypeRule, jc.GainRule, jc.LVQ}
+    assert rules - bases <= {type(rule) for rule in RULES}
+
+
+@every_rule
+def test_every_way_of_running_a_rule_agrees(float64, rule):
+    first, (xs, labels) = first_state(rule), samples(rule)
+    chex.clear_trace_counter()
+    update = jax.jit(chex.assert_max_traces(lambda *step: rule.update(*step), n=1))
+    with jax.numpy_rank_promotion("raise"):
+        eager = rule.update(first, xs[0], labels[0])
+    chex.assert_trees_all_close(eager, update(first, xs[0], labels[0]), atol=1e-12)
+    chex.assert_trees_all_equal_shapes_and_dtypes(eager, first)
+
+    looped = first
+    for x, label in zip(xs, labels, strict=True):
+        looped = update(looped, x, label)
+    assert looped.step == STEPS
+    assert np.abs(looped.weights - first.weights).max() > 1e-3
+    chex.assert_trees_all_close(scanned(rule, first, xs, labels), looped, atol=1e-10)
+
+    # The rule itself is mapped over here, beside a second one with smaller settings.
+    smaller = rule.bind(**jax.tree.map(lambda value: value / 2, rule.settings()))
+    both = jax.tree.map(lambda *values: jnp.stack(values), rule, smaller)
+    mapped = jax.vmap(scanned, (0, None, None, None))(both, first, xs, labels)
+    np.testing.assert_allclose(mapped.weights[0], looped.weights, atol=1e-10)
+    assert np.abs(mapped.weights[1] - looped.weights).max() > 1e-6
+
+    given = {"steps": STEPS} if rule.batch else {"order": ORDER}
+    for engine in choice.able(rule, first):
+        run = jc.train(rule, X, Y, start=first, checkpoints=3, engine=engine, **given)
+        chex.assert_trees_all_close(run.state, looped, atol=1e-10)
+
+
+@every_rule
+def test_a_sweep_in_float32_holds_the_single_runs(rule):
+    job = {"units": 6, "steps": STEPS, "checkpoints": 1}
+    results = jc.sweep(rule, X, Y, seeds=16, **job)
+    run = jc.train(rule, X, Y, seed=11, **job)
+    assert results.weights.dtype == run.state.weights.dtype == np.float32
+    np.testing.assert_allclose(results.weights.sel(seed=11), run.state.weights, atol=2e-5)
+
+
+def test_gain_rules_get_every_engine():
+    for rule in (Leaky(), jc.GLVQ(), jc.RSLVQ(), jc.NeuralGas(), jc.Conscience(), jc.LFM()):
+        assert {"wide", "columns", "blocked"} <= set(choice.able(rule, first_state(rule)))
+
+
+def test_a_gain_rule_that_reads_its_weights_runs_on_the_plain_loop():
+    class Shy(jc.GainRule):
+        def gains(self, distances, label, state):
+            return jc.Gains(0.1 / (1 + jnp.sum(state.weights**2)), units=jc.nearest(distances))
+
+    assert choice.able(Shy(), first_state(Shy())) == ["plain", "stacked"]
+
+
+def test_a_gain_rule_that_ignores_the_distances_still_compiles():
+    class Mean(jc.GainRule):
+        def gains(self, distances, label, state):
+            return jc.Gains(1 / (state.step + 1))
+
+    for engine in ("plain", "wide", "columns", "blocked"):
+        run = jc.train(Mean(), X, units=6, order=ORDER, engine=engine)
+        np.testing.assert_allclose(run.state.weights[3], X[ORDER].mean(axis=0), atol=1e-5)
