@@ -26,13 +26,16 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         run_: The `Run`. Its weights are in the coordinates that `rescale` gives.
         offset_, scale_: `[features]`, such that `rescale(X)` is `(X - offset_) / scale_`.
         seed_: The seed used. Pass it as `random_state` to repeat an unseeded fit.
+        n_samples_seen_: The number of rows given to `fit` and to `partial_fit` since.
     """
 
     rule: Any
     steps: int | None
     standardize: bool
     random_state: Any
+    verbose: bool
     run_: Run
+    n_samples_seen_: int
 
     #: The rules that can be asked for by name.
     _rule_names: ClassVar[tuple[str, ...]]
@@ -51,7 +54,11 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if not fitted:
             self._fit(X, y, whole=False)
         rows, y = self._validated(X, y, reset=False)
-        return self._adopt(batches.learn(self.run_, self._rescaled(rows), y, self._bounds), rows)
+        if fitted:
+            self._recenter(rows)
+        run = batches.learn(self.run_, self._rescaled(rows), y, self._bounds)
+        self.n_samples_seen_ += fitted * len(rows)
+        return self._adopt(run, rows)
 
     def rescale(self, X: Any) -> np.ndarray:
         """`[rows, features]` in the coordinates of `run_`, for `metrics`, `maps` and `plots`."""
@@ -63,12 +70,12 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         rows, y = self._validated(X, y, reset=True)
         rule = self._make_rule(rows)
         self.offset_, self.scale_ = _scaling(rows, self._centers(rule), self.standardize)
-        self.seed_ = _seed(self.random_state)
+        self.seed_, self.n_samples_seen_ = _seed(self.random_state), len(rows)
         scaled = self._rescaled(rows)
         self._bounds = batches.bounds(scaled)
         options = {"steps": self.steps, "seed": self.seed_} | self._options(rule, scaled, y)
         if whole:
-            return self._adopt(train(rule, scaled, y, progress=False, **options), rows)
+            return self._adopt(train(rule, scaled, y, progress=self.verbose, **options), rows)
         self.run_ = batches.begin(rule, scaled, y, options)
         return self
 
@@ -106,6 +113,9 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _centers(self, rule: Rule) -> bool:
         """Whether to subtract the mean."""
         return True
+
+    def _recenter(self, rows: np.ndarray) -> None:
+        """Take a further batch into the offset. Prototypes need an origin that stays put."""
 
     def _options(self, rule: Rule, scaled: np.ndarray, y: Any) -> dict[str, Any]:
         """Further arguments for `train`."""

@@ -37,6 +37,7 @@ def learn(run: Run, X: np.ndarray, y: Any, known: np.ndarray) -> Run:
         raise ValueError(f"{name} needs all the rows at once; use fit, or an online rule")
     rows = data.checked_rows(X, run.state.weights.shape[1], getattr(rule, "gaps", False))
     codes, unit_codes = _codes(run, y)
+    _warn_if_spent(rule, run.state, len(rows))
     known[:] = bounds(np.concatenate([known, bounds(X)]))
 
     state = _advance(rule, run.state.with_labels(None).replace(codes=unit_codes), rows, codes)
@@ -48,6 +49,17 @@ def learn(run: Run, X: np.ndarray, y: Any, known: np.ndarray) -> Run:
         warnings.warn(message, DivergenceWarning, stacklevel=3)
     state = jax.device_put(state).with_labels(run.labels) if np.isfinite(reach) else run.state
     return dataclasses.replace(run, state=state, diverged=diverged)
+
+
+def _warn_if_spent(rule: Rule, state: State, rows: int) -> None:
+    steps = int(state.horizon)
+    rates = [schedule for name, schedule in rule.settings().items() if name.endswith("rate")]
+    if int(state.step) + rows > steps and any(getattr(rate, "end", None) == 0 for rate in rates):
+        warnings.warn(
+            f"{type(rule).__name__}'s rate falls to 0 at step {steps:,}, so later rows teach it "
+            "next to nothing; raise steps, or give it a schedule that ends above 0",
+            stacklevel=4,
+        )
 
 
 def _codes(run: Run, y: Any) -> tuple[Any, Any]:

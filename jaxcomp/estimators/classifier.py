@@ -8,10 +8,17 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from jaxcomp import checks, metrics
+from jaxcomp import metrics, starts
 from jaxcomp.estimators.base import AS_FLOAT64
 from jaxcomp.estimators.prototypes import PrototypeEstimator
 from jaxcomp.rules.base import Rule
+from jaxcomp.rules.glvq import GLVQ
+from jaxcomp.schedules import linear
+
+#: Chosen by cross-validation. The rate stays above 0, so that `partial_fit` goes on learning.
+_DEFAULT_RULE = GLVQ(relative_rate=linear(0.3, 0.003), steepness=12.0)
+#: That rule does not drift, and gains from a longer run than other rules can stand.
+_STEPS_PER_UNIT, _MOST_EPOCHS = 2500, 200
 
 
 class LVQClassifier(ClassifierMixin, PrototypeEstimator):
@@ -20,14 +27,15 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
     Args:
         n_prototypes: The total, shared out by the square root of each class's size, or a mapping
             from each label to its count. By default, about four a class.
-        rule: A supervised rule, or its name in lower case.
+        rule: A supervised rule, or its name in lower case. By default, a tuned `GLVQ`.
         steps: How many updates. By default, a length that suits the rule and the data.
         standardize: Whether to give each feature a variance of 1, from the training rows.
         missing: "ignore" leaves NaN cells out of distances and updates.
         random_state: The seed. With None, one is drawn and recorded in `seed_`.
+        verbose: Whether a long fit shows a progress bar on standard error.
     """
 
-    _rule_names: ClassVar = ("LVQ3", "GLVQ", "GMLVQ", "RSLVQ", "LVQ1", "OLVQ1", "LVQ21", "LFM")
+    _rule_names: ClassVar = ("GLVQ", "GMLVQ", "RSLVQ", "LVQ1", "OLVQ1", "LVQ21", "LVQ3", "LFM")
 
     def __init__(
         self,
@@ -38,6 +46,7 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
         standardize: bool = False,
         missing: str = "refuse",
         random_state: Any = None,
+        verbose: bool = False,
     ) -> None:
         self.n_prototypes = n_prototypes
         self.rule = rule
@@ -45,6 +54,7 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
         self.standardize = standardize
         self.missing = missing
         self.random_state = random_state
+        self.verbose = verbose
 
     @property
     def prototype_labels_(self) -> Any:
@@ -91,9 +101,17 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
         return rows, y
 
     def _make_rule(self, rows: np.ndarray) -> Rule:
-        return self._prototype_rule(self._chosen_rule(), supervised=True)
+        rule = _DEFAULT_RULE if self.rule is None else self._chosen_rule()
+        return self._prototype_rule(rule, supervised=True)
 
     def _options(self, rule: Rule, scaled: np.ndarray, y: Any) -> dict[str, Any]:
-        if not isinstance(self.n_prototypes, Mapping | None):
-            checks.count("n_prototypes", self.n_prototypes)
-        return {"units": self.n_prototypes}
+        options: dict[str, Any] = {"units": self.n_prototypes}
+        classes, sizes = np.unique(y, return_counts=True)
+        try:
+            units = int(starts.allocate(self.n_prototypes, classes, sizes).sum())
+        except ValueError as error:
+            raise ValueError(f"n_prototypes={self.n_prototypes!r} will not do: {error}") from None
+        if self.rule is None and self.steps is None:
+            long = min(_STEPS_PER_UNIT * units, _MOST_EPOCHS * len(scaled))
+            options["steps"] = max(long, rule.default_steps(scaled, units))
+        return options

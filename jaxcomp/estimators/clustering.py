@@ -16,8 +16,10 @@ _TOPOLOGIES = {"hexagonal": Grid.hexagonal, "rectangular": Grid.rectangular}
 
 
 class _Quantizer(ClusterMixin, PrototypeEstimator):
-    """Attributes:
-    labels_: `[rows]`, what `predict` gives for the rows last trained on.
+    """An estimator whose answer for a row is its winning unit.
+
+    Attributes:
+        labels_: `[rows]`, what `predict` gives for the rows last trained on.
     """
 
     def predict(self, X: Any) -> np.ndarray:
@@ -48,6 +50,7 @@ class VectorQuantizer(_Quantizer):
         standardize: Whether to give each feature a variance of 1, from the training rows.
         missing: "ignore" leaves NaN cells out of distances and updates.
         random_state: The seed. With None, one is drawn and recorded in `seed_`.
+        verbose: Whether a long fit shows a progress bar on standard error.
     """
 
     _rule_names: ClassVar = ("WTA", "NeuralGas", "Conscience")
@@ -61,6 +64,7 @@ class VectorQuantizer(_Quantizer):
         standardize: bool = False,
         missing: str = "refuse",
         random_state: Any = None,
+        verbose: bool = False,
     ) -> None:
         self.n_prototypes = n_prototypes
         self.rule = rule
@@ -68,6 +72,7 @@ class VectorQuantizer(_Quantizer):
         self.standardize = standardize
         self.missing = missing
         self.random_state = random_state
+        self.verbose = verbose
 
     def _make_rule(self, rows: np.ndarray) -> Rule:
         return self._prototype_rule(self._chosen_rule(), supervised=False)
@@ -92,6 +97,7 @@ class SelfOrganizingMap(_Quantizer):
         standardize: Whether to give each feature a variance of 1, from the training rows.
         missing: "ignore" leaves NaN cells out of distances and updates.
         random_state: The seed. With None, one is drawn and recorded in `seed_`.
+        verbose: Whether a long fit shows a progress bar on standard error.
 
     Attributes:
         unit_clusters_: `[units]`, the cluster of each unit, or None without `n_clusters`.
@@ -112,6 +118,7 @@ class SelfOrganizingMap(_Quantizer):
         standardize: bool = False,
         missing: str = "refuse",
         random_state: Any = None,
+        verbose: bool = False,
     ) -> None:
         self.rows = rows
         self.columns = columns
@@ -123,6 +130,7 @@ class SelfOrganizingMap(_Quantizer):
         self.standardize = standardize
         self.missing = missing
         self.random_state = random_state
+        self.verbose = verbose
 
     @property
     def grid_(self) -> Grid:

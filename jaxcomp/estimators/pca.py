@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from jaxcomp import checks
+from jaxcomp import checks, data
 from jaxcomp.estimators.base import Estimator
 from jaxcomp.rules.base import Rule
+from jaxcomp.rules.hebbian import Oja
 from jaxcomp.rules.prototype import PrototypeRule
 from jaxcomp.training import Run
 
@@ -21,6 +22,7 @@ class HebbianPCA(Estimator):
         steps: How many updates. By default, enough for the gaps between the data's eigenvalues.
         standardize: Whether to give each feature a variance of 1, from the training rows.
         random_state: The seed. With None, one is drawn and recorded in `seed_`.
+        verbose: Whether a long fit shows a progress bar on standard error.
 
     Attributes:
         explained_variance_: `[components]`, each output's variance on the rows last trained on.
@@ -37,12 +39,14 @@ class HebbianPCA(Estimator):
         steps: int | None = None,
         standardize: bool = False,
         random_state: Any = None,
+        verbose: bool = False,
     ) -> None:
         self.n_components = n_components
         self.rule = rule
         self.steps = steps
         self.standardize = standardize
         self.random_state = random_state
+        self.verbose = verbose
 
     @property
     def components_(self) -> np.ndarray:
@@ -51,7 +55,7 @@ class HebbianPCA(Estimator):
 
     @property
     def mean_(self) -> np.ndarray:
-        """`[features]`, the mean of the training rows."""
+        """`[features]`, the mean of all the rows seen, `partial_fit`'s among them."""
         return self.offset_
 
     def transform(self, X: Any) -> np.ndarray:
@@ -72,9 +76,17 @@ class HebbianPCA(Estimator):
             raise ValueError(
                 f"n_components is {self.n_components}, but X has only {rows.shape[1]} feature(s)"
             )
+        if isinstance(rule, Oja) and self.n_components > 1:
+            raise ValueError("Oja's rule finds one component; set n_components=1, or use Sanger's")
         if (rows == rows[0]).all():
             raise ValueError(f"X has no variance to explain in its {len(rows)} sample(s)")
         return rule
+
+    def _recenter(self, rows: np.ndarray) -> None:
+        scaled = self._rescaled(rows)
+        data.checked_rows(scaled, rows.shape[1], gaps=False)
+        seen = self.n_samples_seen_ + len(rows)
+        self.offset_ = self.offset_ + self.scale_ * scaled.sum(axis=0) / seen
 
     def _options(self, rule: Rule, scaled: np.ndarray, y: Any) -> dict[str, Any]:
         return {"units": self.n_components}
