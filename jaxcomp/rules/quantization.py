@@ -61,7 +61,8 @@ class Conscience(GainRule):
 
     The shares are DeSieno's (1988), but they multiply the distance, as the counts of Ahalt et al.
     (1990) do. So the data's scale does not matter, and a loser's share falls until it wins, however
-    far away it is. `predict` and the curves use the plain nearest unit.
+    far away it is. It then needs enough wins to make the journey, so give a very distant start more
+    steps. `predict` and the curves use the plain nearest unit.
 
     Args:
         learning_rate: The schedule of a, between 0 and 1.
@@ -71,7 +72,7 @@ class Conscience(GainRule):
     """
 
     learning_rate: Schedule = exponential(0.3, 0.001)
-    strength: Schedule = exponential(10.0, 0.1)
+    strength: Schedule = exponential(30.0, 0.1)
     patience: Schedule = 10.0
 
     limits: ClassVar[Mapping[str, float]] = {"learning_rate": 1.0}

@@ -1,0 +1,64 @@
+"""Figures of units that have two features, drawn in the data's own plane."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from scipy.spatial import Voronoi
+
+from jaxcomp.data import numbers
+from jaxcomp.grid import Grid
+from jaxcomp.plots.style import COLORS, axes, text
+
+#: Far points around a codebook of size 1. They close every cell, even of units in one line.
+_GUARDS = 1e3 * np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
+_MOST_ROWS_DRAWN = 5000
+
+
+def voronoi(weights: Any, X: Any = None, ax: Axes | None = None, color: Any = COLORS[0]) -> Axes:
+    """`[units, 2]` weights and the borders of their Euclidean cells, over any `[rows, 2]` data."""
+    ax, w = _draw_units(weights, X, ax, color)
+    distinct = np.unique(w, axis=0)
+    if len(distinct) > 1:
+        view = ax.dataLim.get_points()
+        centre, size = view.mean(axis=0), np.ptp(view, axis=0).max()
+        cells = Voronoi(np.concatenate([(distinct - centre) / size, _GUARDS]))
+        between_units = (cells.ridge_points < len(distinct)).all(axis=1)
+        borders = centre + size * cells.vertices[np.array(cells.ridge_vertices)[between_units]]
+        ax.add_collection(LineCollection(list(borders), color="0.2", linewidth=0.7), autolim=False)
+    return ax
+
+
+def map_net(
+    weights: Any, grid: Grid, X: Any = None, ax: Axes | None = None, color: Any = COLORS[0]
+) -> Axes:
+    """A map's `[units, 2]` weights, joined where units are neighbours on the grid, over any data."""
+    if not isinstance(grid, Grid):
+        raise TypeError(f"grid must be the map's Grid, such as run.rule.grid, not {type(grid)}")
+    if len(weights) != grid.units:
+        raise ValueError(f"the grid has {grid.units} units, but weights has {len(weights)}")
+    ax, w = _draw_units(weights, X, ax, color)
+    ax.add_collection(LineCollection(list(w[grid.edges()]), color=color, linewidth=0.8))
+    return ax
+
+
+def _draw_units(weights: Any, X: Any, ax: Axes | None, color: Any) -> tuple[Axes, np.ndarray]:
+    w, rows = _in_plane(weights, "weights"), None if X is None else _in_plane(X, "X")
+    if not np.isfinite(w).all():
+        raise ValueError("weights must be finite; did the run diverge?")
+    ax = axes(ax)
+    if rows is not None:
+        shown = rows[:: -(-len(rows) // _MOST_ROWS_DRAWN)]
+        ax.scatter(*shown.T, s=3, color="0.78", linewidths=0, rasterized=True)
+    ax.scatter(*w.T, s=np.clip(1000 / len(w), 2, 25), color=color, linewidths=0, zorder=3)
+    names = getattr(X, "columns", ["feature 0", "feature 1"])
+    ax.set(xlabel=text(names[0]), ylabel=text(names[1]))
+    return ax, w
+
+
+def _in_plane(points: Any, name: str) -> np.ndarray:
+    table = numbers(points, name).astype(float)
+    if table.shape[1] != 2:
+        raise ValueError(f"{name} must have 2 features, not {table.shape[1]}; project them first")
+    return table
