@@ -68,14 +68,14 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _fit(self, X: Any, y: Any, whole: bool) -> Self:
         vars(self).pop("run_", None)  # A fit that fails must not leave old weights in new units.
         rows, y = self._validated(X, y, reset=True)
-        rule = self._make_rule(rows)
+        rule = self._make_rule(rows, y)
         self.offset_, self.scale_ = _scaling(rows, self._centers(rule), self.standardize)
         self.seed_, self.n_samples_seen_ = _seed(self.random_state), len(rows)
         scaled = self._rescaled(rows)
         self._bounds = batches.bounds(scaled)
-        options = {"steps": self.steps, "seed": self.seed_} | self._options(rule, scaled, y)
+        options = {"steps": self.steps, "seed": self.seed_} | self._options(y)
         if whole:
-            return self._adopt(train(rule, scaled, y, progress=self.verbose, **options), rows)
+            return self._adopt(self._train(rule, scaled, y, options), rows)
         self.run_ = batches.begin(rule, scaled, y, options)
         return self
 
@@ -106,7 +106,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """The rows, and the labels if the estimator has use for them."""
         return validate_data(self, X, reset=reset, **AS_FLOAT64), None
 
-    def _make_rule(self, rows: np.ndarray) -> Rule:
+    def _make_rule(self, rows: np.ndarray, y: Any) -> Rule:
         """The rule to train, once it is known to suit this estimator."""
         raise NotImplementedError
 
@@ -117,9 +117,12 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _recenter(self, rows: np.ndarray) -> None:
         """Take a further batch into the offset. Prototypes need an origin that stays put."""
 
-    def _options(self, rule: Rule, scaled: np.ndarray, y: Any) -> dict[str, Any]:
+    def _options(self, y: Any) -> dict[str, Any]:
         """Further arguments for `train`."""
         return {}
+
+    def _train(self, rule: Rule, scaled: np.ndarray, y: Any, options: dict[str, Any]) -> Run:
+        return train(rule, scaled, y, progress=self.verbose, **options)
 
     def _adopt(self, run: Run, rows: np.ndarray) -> Self:
         """Take up a run that has just learned from these rows."""

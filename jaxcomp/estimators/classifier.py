@@ -1,5 +1,6 @@
 """Classification by the nearest labelled prototype."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -8,17 +9,12 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from jaxcomp import metrics, starts
+from jaxcomp import checks, metrics, starts
+from jaxcomp.estimators import defaults
 from jaxcomp.estimators.base import AS_FLOAT64
 from jaxcomp.estimators.prototypes import PrototypeEstimator
 from jaxcomp.rules.base import Rule
-from jaxcomp.rules.glvq import GLVQ
-from jaxcomp.schedules import linear
-
-#: Chosen by cross-validation. The rate stays above 0, so that `partial_fit` goes on learning.
-_DEFAULT_RULE = GLVQ(relative_rate=linear(0.3, 0.003), steepness=12.0)
-#: That rule does not drift, and gains from a longer run than other rules can stand.
-_STEPS_PER_UNIT, _MOST_EPOCHS = 2500, 200
+from jaxcomp.training import Run
 
 
 class LVQClassifier(ClassifierMixin, PrototypeEstimator):
@@ -27,7 +23,8 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
     Args:
         n_prototypes: The total, shared out by the square root of each class's size, or a mapping
             from each label to its count. By default, about four a class.
-        rule: A supervised rule, or its name in lower case. By default, a tuned `GLVQ`.
+        rule: A supervised rule, or its name in lower case. By default, a tuned `GLVQ`. Unless it
+            is an instance, its rate is lowered if the run would end worse than it began.
         steps: How many updates. By default, a length that suits the rule and the data.
         standardize: Whether to give each feature a variance of 1, from the training rows.
         missing: "ignore" leaves NaN cells out of distances and updates.
@@ -100,18 +97,29 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
         check_classification_targets(y)
         return rows, y
 
-    def _make_rule(self, rows: np.ndarray) -> Rule:
-        rule = _DEFAULT_RULE if self.rule is None else self._chosen_rule()
+    def _make_rule(self, rows: np.ndarray, y: Any) -> Rule:
+        rule = self._chosen_rule()
+        if self.rule is None:
+            rule = defaults.rule(self._steps(y), self._units(y))
         return self._prototype_rule(rule, supervised=True)
 
-    def _options(self, rule: Rule, scaled: np.ndarray, y: Any) -> dict[str, Any]:
-        options: dict[str, Any] = {"units": self.n_prototypes}
-        classes, sizes = np.unique(y, return_counts=True)
+    def _options(self, y: Any) -> dict[str, Any]:
+        self._units(y)
+        return {"units": self.n_prototypes} | ({} if self.rule else {"steps": self._steps(y)})
+
+    def _train(self, rule: Rule, scaled: np.ndarray, y: Any, options: dict[str, Any]) -> Run:
+        train = functools.partial(super()._train, scaled=scaled, y=y, options=options)
+        if isinstance(self.rule, Rule):
+            return train(rule)
+        return defaults.harmless(train, rule, scaled, y)
+
+    def _steps(self, y: Any) -> int:
+        if self.steps is None:
+            return defaults.steps(len(y), self._units(y))
+        return checks.count("steps", self.steps)
+
+    def _units(self, y: Any) -> int:
         try:
-            units = int(starts.allocate(self.n_prototypes, classes, sizes).sum())
+            return int(starts.allocate(self.n_prototypes, *np.unique(y, return_counts=True)).sum())
         except ValueError as error:
             raise ValueError(f"n_prototypes={self.n_prototypes!r} will not do: {error}") from None
-        if self.rule is None and self.steps is None:
-            long = min(_STEPS_PER_UNIT * units, _MOST_EPOCHS * len(scaled))
-            options["steps"] = max(long, rule.default_steps(scaled, units))
-        return options

@@ -74,10 +74,10 @@ class VectorQuantizer(_Quantizer):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _make_rule(self, rows: np.ndarray) -> Rule:
+    def _make_rule(self, rows: np.ndarray, y: Any) -> Rule:
         return self._prototype_rule(self._chosen_rule(), supervised=False)
 
-    def _options(self, rule: Rule, scaled: np.ndarray, y: Any) -> dict[str, Any]:
+    def _options(self, y: Any) -> dict[str, Any]:
         if self.n_prototypes is not None:
             checks.count("n_prototypes", self.n_prototypes)
         return {"units": self.n_prototypes, "start": "kmeans"}
@@ -137,7 +137,7 @@ class SelfOrganizingMap(_Quantizer):
         """Where the units lie."""
         return vars(self.run_.rule)["grid"]
 
-    def _make_rule(self, rows: np.ndarray) -> Rule:
+    def _make_rule(self, rows: np.ndarray, y: Any) -> Rule:
         rule = self._prototype_rule(self._chosen_rule(self._grid(len(rows))), supervised=False)
         grid = getattr(rule, "grid", None)
         if grid is None:

@@ -68,7 +68,7 @@ class HebbianPCA(Estimator):
         check_is_fitted(self)
         return check_array(X) @ self.components_ * self.scale_ + self.offset_
 
-    def _make_rule(self, rows: np.ndarray) -> Rule:
+    def _make_rule(self, rows: np.ndarray, y: Any) -> Rule:
         rule = self._chosen_rule()
         if isinstance(rule, PrototypeRule) or rule.supervised:
             raise ValueError(f"HebbianPCA needs a rule such as Sanger, not {type(rule).__name__}")
@@ -88,7 +88,7 @@ class HebbianPCA(Estimator):
         seen = self.n_samples_seen_ + len(rows)
         self.offset_ = self.offset_ + self.scale_ * scaled.sum(axis=0) / seen
 
-    def _options(self, rule: Rule, scaled: np.ndarray, y: Any) -> dict[str, Any]:
+    def _options(self, y: Any) -> dict[str, Any]:
         return {"units": self.n_components}
 
     def _adopt(self, run: Run, rows: np.ndarray) -> Self:
