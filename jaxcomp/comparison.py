@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray
-from tqdm.auto import tqdm
 
 import jaxcomp
 from jaxcomp import checks, ranks, schedules, starts
 from jaxcomp.data import checked_labels
+from jaxcomp.driver import progress_bar
 from jaxcomp.rules.base import Rule
 from jaxcomp.scaling import offset_and_scale
 from jaxcomp.settings import Settings
@@ -49,6 +49,8 @@ def compare(
     X: np.ndarray,
     y: Any,
     *,
+    steps: int,
+    seeds: int,
     folds: int,
     units: int | None,
     standardize: bool,
@@ -64,10 +66,8 @@ def compare(
     sizes = [np.bincount(codes[fold_of_row != k], minlength=len(classes)) for k in range(folds)]
     total = starts.allocate(units, classes, np.min(sizes, axis=0)).sum()
 
-    parts: dict[str, list[xarray.Dataset]] = {}
-    jobs = list(itertools.product(chosen, range(folds)))
-    for (rule, over), fold in tqdm(jobs, unit=" folds", delay=2, leave=False):
-        name, held = type(rule).__name__, fold_of_row == fold
+    def sweep_fold(rule: Rule, over: dict[str, Any], fold: int) -> xarray.Dataset:
+        held = fold_of_row == fold
         offset, scale = offset_and_scale(X[~held], True, standardize)
         rows = (X - offset) / scale
         results = sweep(
@@ -77,18 +77,30 @@ def compare(
             valid=(rows[held], y[held]),
             over=over,
             units=total,
-            journal=journal / f"{name}-{fold}",
+            steps=steps,
+            seeds=seeds,
+            journal=journal / f"{type(rule).__name__}-{fold}",
+            progress=bar,
             **options,
         )
-        results["weights"].values = results["weights"].values * scale + offset
-        parts.setdefault(name, []).append(results)
-    return {
-        name: xarray.concat(each, pd.Index(range(folds), name="fold"), data_vars="all")
-        .transpose(..., "seed", "fold", "step", "unit", "feature")
-        .assign(fold_of_row=("row", fold_of_row))
-        .assign_attrs(rows=len(X), standardized=int(standardize))
-        for name, each in parts.items()
-    }
+        return results.assign(
+            weights=results["weights"].copy(data=results["weights"].values * scale + offset)
+        )
+
+    def joined(parts: list[xarray.Dataset]) -> xarray.Dataset:
+        return (
+            xarray.concat(parts, pd.Index(range(folds), name="fold"), data_vars="all")
+            .transpose(..., "seed", "fold", "step", "unit", "feature")
+            .assign(fold_of_row=("row", fold_of_row))
+            .assign_attrs(rows=len(X), standardized=int(standardize))
+        )
+
+    settings = sum(len(Settings.over(*search)) for search in chosen)
+    with progress_bar(settings * seeds * folds * steps, True) as bar:
+        return {
+            type(rule).__name__: joined([sweep_fold(rule, over, fold) for fold in range(folds)])
+            for rule, over in chosen
+        }
 
 
 def by_schedule(results: xarray.Dataset) -> xarray.Dataset:

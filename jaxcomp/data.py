@@ -57,7 +57,8 @@ def prepare(X: Any, y: Any, valid: Any, gaps: bool, known_classes: Any = None) -
     table = numbers(X, "X")
     low, high = extent(table, "X", gaps)
     _check_resolution(low, high)
-    given, codes, classes = len(table), None, None
+    given, classes = len(table), None
+    codes: Any = None
     if y is not None:
         labels = checked_labels(y, given, "y")
         classes = np.unique(labels)
@@ -67,11 +68,11 @@ def prepare(X: Any, y: Any, valid: Any, gaps: bool, known_classes: Any = None) -
     if valid is not None:
         more, more_labels = valid if isinstance(valid, tuple) and len(valid) == 2 else (valid, None)
         table = np.concatenate([table, checked_rows(more, table.shape[1], gaps, "valid X")])
-        if codes is not None:
+        if classes is not None:
             more_codes = encode(checked_labels(more_labels, len(more), "valid y"), classes)
             if (more_codes < 0).all():
                 raise ValueError(f"no label in valid y is among the classes {classes.tolist()}")
-            codes = np.concatenate([codes, more_codes])
+            codes = np.append(codes, more_codes)
     rows = jax.device_put(table.astype(jnp.result_type(float), copy=False), may_alias=False)
     return Data(rows, codes, classes, given, low, high, sampler)
 

@@ -1,5 +1,6 @@
 """Driving one tile through its steps, a chunk at a time."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -39,8 +40,11 @@ class Checkpoint(NamedTuple):
     overflowed: np.ndarray
 
 
-def progress_bar(updates: int, show: bool) -> tqdm:
-    """A bar on standard error that appears once the work has taken two seconds."""
+def progress_bar(updates: int, show: bool | tqdm) -> Any:
+    """A bar on standard error that appears once work has taken two seconds, or the given bar."""
+    if isinstance(show, tqdm):
+        return contextlib.nullcontext(show)
+    show = show and jax.process_index() == 0
     return tqdm(total=updates, unit=" updates", unit_scale=True, delay=2, disable=not show)
 
 

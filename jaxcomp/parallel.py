@@ -21,7 +21,7 @@ class Stopped(Exception):
 
 def workers() -> list[Any]:
     """The device of each worker. None means the default device."""
-    chosen = jax.config.jax_default_device
+    chosen = jax.default_device.value
     if chosen is None and jax.local_device_count() > 1:
         return jax.local_devices()
     if not xla.on_cpu():
@@ -44,7 +44,7 @@ def run_all(
     free: queue.SimpleQueue[Any] = queue.SimpleQueue()
     for device in devices:
         free.put(device)
-    x64 = bool(jax.config.jax_enable_x64)  # A `with` block's setting does not reach other threads.
+    x64 = jax.enable_x64.value  # A `with` block's setting does not reach other threads.
 
     def on_a_device(job: Job) -> tuple[Job, Result]:
         device = free.get()

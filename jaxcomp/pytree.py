@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Iterable
-from typing import Any, Self, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 import jax
 
@@ -18,13 +18,15 @@ class Pytree:
     tuples, functions and fields annotated `int` are static.
     """
 
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, eq=False)(cls)
         jax.tree_util.register_pytree_with_keys(cls, cls._flatten, cls._unflatten)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed, checked as the constructor would."""
-        return dataclasses.replace(self, **changes)  # type: ignore[type-var]
+        return dataclasses.replace(self, **changes)
 
     def bind(self, **changes: Any) -> Self:
         """A copy with some fields changed and no check, for use under a trace."""

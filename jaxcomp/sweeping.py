@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
+from tqdm.auto import tqdm
 
 from jaxcomp import checks, cluster, driver, parallel, tiles
 from jaxcomp.curves import Curves
@@ -41,7 +42,7 @@ def sweep(
     curves: Iterable[str] | None = None,
     trajectory: bool = False,
     journal: str | os.PathLike[str] | None = None,
-    progress: bool = True,
+    progress: bool | tqdm = True,
     engine: str = "auto",
     tile: int | None = None,
 ) -> "xarray.Dataset":
@@ -57,6 +58,7 @@ def sweep(
         folds: Cross-validate with this many folds, stratified if there are labels.
         curves: The names of the curves to record. By default, all that the rule has.
         journal: A folder that keeps finished runs. The same call then carries on after a crash.
+        progress: Whether long work shows a bar, or a `tqdm` bar on which to count the updates.
         tile: The most runs that one compiled call advances. It changes no result.
 
     Returns:
@@ -97,7 +99,7 @@ def sweep(
     jobs = [job for job in jobs if not finished[_numbers(plan, job)].all()]
     jobs = jobs[jax.process_index() :: jax.process_count()]
     updates = sum(job.count for job in jobs) * plan.steps
-    with driver.progress_bar(updates, progress and jax.process_index() == 0) as bar:
+    with driver.progress_bar(updates, progress) as bar:
 
         def work(job: Tile, stop: threading.Event) -> Part:
             def report(updates: int) -> None:

@@ -13,7 +13,7 @@ import jax
 from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
-_CPU_OPTIONS = {
+_CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
     # A sweep gives each core its own tile, which beats sharing one operation between cores.
     "xla_cpu_multi_thread_eigen": False,
@@ -39,7 +39,7 @@ _INLINE_PRIMITIVES = frozenset(
 
 def on_cpu() -> bool:
     """Whether work goes to the CPU, and not to a GPU or TPU."""
-    chosen = jax.config.jax_default_device
+    chosen = jax.default_device.value
     return getattr(chosen, "platform", chosen or jax.default_backend()) == "cpu"
 
 
@@ -74,7 +74,7 @@ def one_kernel(function: Callable[..., Any], *args: Any, in_place: bool = False)
     evaluate = functools.partial(jax.core.eval_jaxpr, traced.jaxpr)
     structure, leaves = jax.tree.structure(shapes), jax.tree.leaves(args)
     if not (on_cpu() and _accepts_options() and set(_primitives(traced)) <= _INLINE_PRIMITIVES):
-        return structure.unflatten(evaluate(traced.consts, *leaves))
+        return jax.tree.unflatten(structure, evaluate(traced.consts, *leaves))
 
     # jaxlib 0.10 aborts if optimisation leaves a kernel with an unread input, so the inputs are
     # handed back too, through barriers that stop anything from pruning them.
@@ -85,7 +85,7 @@ def one_kernel(function: Callable[..., Any], *args: Any, in_place: bool = False)
 
     (first, *others), inputs = kernel(traced.consts, leaves)
     first = set_xla_metadata(first, xla_cpu_small_call="true", inlineable="false")
-    return structure.unflatten(lax.optimization_barrier(([first, *others], inputs))[0])
+    return jax.tree.unflatten(structure, lax.optimization_barrier(([first, *others], inputs))[0])
 
 
 def _primitives(jaxpr: Any) -> Iterator[str]:

@@ -42,10 +42,10 @@ def is_accurate(X: np.ndarray, centre: np.ndarray, units: int) -> bool:
 
 
 class _Block(NamedTuple):
-    """The samples of `count` steps from `begin` on, padded to a fixed size."""
+    """The samples of `length` steps from `begin` on, padded to a fixed size."""
 
     begin: Array
-    count: Array
+    length: Array
     x: Array  # [block, features]
     centred: Array  # [features, block]
     offsets: Array  # [block], the part of a distance that depends on the sample alone
@@ -132,7 +132,7 @@ class _Run(NamedTuple):
 
             def steps(carry: tuple[Array, Array, Any], products: Array) -> Any:
                 table = block.offsets[:, None] + carry[1][None] - 2 * products.T
-                return lax.fori_loop(0, block.count, step, (*carry, table))[:3]
+                return lax.fori_loop(0, block.length, step, (*carry, table))[:3]
 
             return xla.one_kernel(steps, carry, _product(carry[0], block.centred), in_place=True)
 
@@ -164,7 +164,7 @@ class _Run(NamedTuple):
                 lengths = jnp.sum((weights - centre) ** 2, axis=0)
                 table = block.offsets[:, None] + lengths[None] - 2 * products
                 first = table, jnp.zeros_like(table), memory
-                _, all_gains, memory = lax.fori_loop(0, block.count, step, first)
+                _, all_gains, memory = lax.fori_loop(0, block.length, step, first)
                 # What is left of each sample's pull once the later steps have diluted it.
                 _, shares = lax.scan(discount, jnp.ones_like(lengths), all_gains, reverse=True)
                 return shares, shares.sum(axis=0), memory

@@ -68,9 +68,10 @@ def heat_map(
     ax, final = axes(ax), results[curve].isel(step=-1, missing_dims="ignore")
     others = [name for name in final.dims if name not in (rows, columns)]
     cells = final.where(~results["diverged"]).mean(others, skipna=False).transpose(rows, columns)
-    drawn = ax.imshow(cells, **{"cmap": COLORMAP, "aspect": "auto"} | image)
+    image = {"cmap": COLORMAP, "aspect": "auto", **image}
+    drawn = ax.imshow(cells, **image)
     for (row, column), value in np.ndenumerate(cells.values):
-        on_dark = not np.isnan(value) and drawn.norm(value) < 0.6
+        on_dark = not np.isnan(value) and drawn.norm(float(value)) < 0.6
         words = "diverged" if np.isnan(value) else f"{value:.3f}" if value < 100 else f"{value:.3g}"
         color = "white" if on_dark else "black"
         ax.text(column, row, words, ha="center", va="center", color=color, fontsize="x-small")
