@@ -20,7 +20,10 @@ Data = Annotated[
     ),
 ]
 
-_GROUP = Group("Reading DATA", sort_key=1)
+#: The type of a command's `model` argument.
+ModelFile = Annotated[Path, Parameter(help="A file from `jaxcomp fit` or `jaxcomp.save`.")]
+
+_GROUP = Group("Reading DATA", sort_key=9)
 
 
 @Parameter(name="*", group=_GROUP)
@@ -70,13 +73,25 @@ def read(
     Returns:
         A table with `X` (float64), `y` (or None), `features` (names) and `label` (a name or None).
     """
-    from jaxcomp.io import tables
+    from jaxcomp.io.tables import read_table  # It loads NumPy, which `--help` can do without.
 
-    table = tables.read_table(data, **dataclasses.asdict(reading))
-    say(f"Read {data}: {len(table.X):,} rows, {table.X.shape[1]} features")
+    options = dataclasses.asdict(reading)
+    table = read_table(data, features=features, keep=keep, labeled=labeled, **options)
+    say(f"Read {data}: {_contents(table)}")
+    for note in table.notes:
+        say(f"note: {note}")
     return table
 
 
-def stem(data: str) -> str:
-    """A short name for DATA, from which to name outputs."""
-    return Path(data).stem
+def _contents(table: "Table") -> str:
+    import numpy as np
+
+    from jaxcomp.io.sheet import counted, listing
+
+    parts = [counted(len(table.X), "row"), counted(len(table.features), "feature")]
+    if gaps := int(np.isnan(table.X).sum()):
+        parts.append(counted(gaps, "gap"))
+    if table.y is not None:
+        classes = np.unique(table.y).tolist()
+        parts.append(f"{counted(len(classes), 'class')} in {table.label!r} ({listing(classes, 4)})")
+    return ", ".join(parts)

@@ -103,6 +103,24 @@ class Folder:
             say(f"Kept what was there as {', '.join(self._kept)} (--overwrite replaces it)")
 
 
+def check_file(out: Path, read: Iterable[Path]) -> None:
+    """Refuse, before any work, an output file that is a folder or one of the command's inputs."""
+    if out.is_dir():
+        raise IsADirectoryError(errno.EISDIR, "This is a folder; --out needs a file", str(out))
+    if out.exists() and any(path.exists() and out.samefile(path) for path in read):
+        raise ValueError(f"{out} is an input of this command; choose another --out")
+
+
+def distinct(columns: Columns, others: Columns, prefix: str) -> dict[str, Any]:
+    """`columns`, with a prefix on any name that `others` has too, so that joining loses none."""
+    renamed: dict[str, Any] = {}
+    for name, values in columns.items():
+        while name in others or name in renamed:
+            name = prefix + name
+        renamed[name] = values
+    return renamed
+
+
 def write_csv(file: TextIO, columns: Columns) -> None:
     """Write a table in which text stays text: what a spreadsheet would run gains an apostrophe."""
     writer = csv.writer(file, lineterminator="\n")

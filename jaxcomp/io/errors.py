@@ -1,10 +1,12 @@
-"""An error whose remedy is an option, which Python and the command line spell differently."""
+"""Errors in reading a file: they name it, and any option that would help."""
 
+import contextlib
 import shlex
+from collections.abc import Iterator
 
 
 class OptionNeeded(ValueError):
-    """A file cannot be read as asked, and an option would settle the matter.
+    """A problem that an option would settle. Python and the command line spell it differently.
 
     Args:
         message: The problem and its remedy, with `{option}` where the option goes.
@@ -27,3 +29,14 @@ class OptionNeeded(ValueError):
             values = [self.value] if isinstance(self.value, str) else self.value
             typed = " ".join(f"--{self.option} {shlex.quote(value)}" for value in values)
         return self.message.replace("{option}", typed)
+
+
+@contextlib.contextmanager
+def naming(path: object) -> Iterator[None]:
+    """Put a file's name at the front of any `ValueError` that reading it raises."""
+    try:
+        yield
+    except OptionNeeded as error:
+        raise OptionNeeded(f"{path}: {error.message}", error.option, error.value) from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None

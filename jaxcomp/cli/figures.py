@@ -1,0 +1,141 @@
+"""The figures that suit a saved model, with its features' names and units."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm, ListedColormap
+from matplotlib.figure import Figure
+
+from jaxcomp import plots
+from jaxcomp.cli.models import Model
+from jaxcomp.io.tables import Table
+from jaxcomp.plots.legends import class_colors, class_legend
+from jaxcomp.plots.style import figure, text
+from jaxcomp.rules.glvq import GMLVQ
+
+_PANEL = 5.6, 4.2
+_PLANES_PER_PAGE = 36
+_MOST_TICKS = 64
+
+Named = Iterator[tuple[str, Figure]]
+
+
+def every(model: Model, table: Table | None) -> Named:
+    """Each figure that the model and any rows allow, with a name for its file."""
+    run = model.run
+    if curves := {n: v for n, v in run.curves().items() if n != "step" and v.ndim == 1}:
+        yield "curves", _curves(run.curves()["step"], curves)
+    if model.grid is not None and len(model.grid.axes) <= 2:
+        yield from _of_map(model, table)
+    else:
+        yield "prototypes" if model.has_prototypes else "weights", _weights(model)
+    if isinstance(run.rule, GMLVQ):
+        yield "relevances", _alone(plots.relevances, run, model.features)
+    if table is None:
+        return
+    rows = model.rescale(table.X)
+    if model.has_prototypes and rows.shape[1] == 2:
+        page = _alone(plots.decision_regions, run, rows, table.y)
+        _in_own_units(page.axes[0], model)
+        yield "regions", page
+    elif isinstance(run.rule, GMLVQ) and rows.shape[1] > 2:
+        yield "projection", _alone(plots.projection, run, rows, table.y)
+
+
+def _of_map(model: Model, table: Table | None) -> Named:
+    run = model.run
+    if model.grid is not None and model.grid.units > 1:
+        yield "u_matrix", _alone(plots.u_matrix, run)
+    unscaled = dataclasses.replace(run, state=run.state.replace(weights=model.weights))
+    for page, first in enumerate(range(0, len(model.features), _PLANES_PER_PAGE), start=1):
+        shown = range(len(model.features))[first : first + _PLANES_PER_PAGE]
+        planes, panels = _panels(len(shown), (2.9, 2.2))
+        plots.component_planes(unscaled, model.features, shown, panels)
+        yield f"planes_{page}" if page > 1 else "planes", planes
+    if model.clusters is not None:
+        yield "clusters", _clusters(model, model.clusters)
+    if table is not None:
+        rows = model.rescale(table.X)
+        yield "hits", _alone(plots.hits, run, rows)
+        if table.y is not None:
+            yield "labels", _alone(plots.label_map, run, rows, table.y)
+
+
+def _alone(draw: Callable[..., Axes], *arguments: Any, **options: Any) -> Figure:
+    page, ax = figure(panel=_PANEL)
+    draw(*arguments, ax=ax, **options)
+    return page
+
+
+def _panels(count: int, size: tuple[float, float]) -> tuple[Figure, np.ndarray]:
+    columns = count if count <= 3 else math.ceil(count**0.5)
+    page, panels = figure(math.ceil(count / columns), columns, size, squeeze=False)
+    for spare in panels.ravel()[count:]:
+        spare.set_visible(False)
+    return page, panels.ravel()[:count]
+
+
+def _curves(steps: np.ndarray, curves: dict[str, np.ndarray]) -> Figure:
+    page, panels = _panels(len(curves), (3.8, 2.9))
+    for ax, (name, values) in zip(panels, curves.items(), strict=True):
+        ax.plot(steps, values, marker=".")
+        ax.set(xlabel="step", ylabel=name.replace("_", " "))
+        ax.locator_params("x", nbins=4)
+    return page
+
+
+def _clusters(model: Model, clusters: np.ndarray) -> Figure:
+    numbers = np.arange(clusters.max() + 1)
+    colors = {"cmap": ListedColormap(class_colors(len(numbers))), "clim": (-0.5, numbers[-1] + 0.5)}
+    page = _alone(plots.map_values, model.run, clusters, **colors)
+    page.axes[0].collections[0].colorbar.remove()  # type: ignore[union-attr]
+    class_legend(page.axes[0], np.array([f"cluster {number}" for number in numbers]))
+    return page
+
+
+def _weights(model: Model) -> Figure:
+    """A row of colors for each unit. Prototypes are shown against each other, by feature."""
+    values, meaning = np.asarray(model.run.state.weights, float), "weight"
+    if model.has_prototypes:
+        spread = values.std(axis=0)
+        values = (values - values.mean(axis=0)) / np.where(spread > 0, spread, 1)
+        meaning = "standard score among the prototypes"
+    units, features = values.shape
+    size = min(4 + 0.2 * features, 14), min(3 + 0.14 * units, 11)
+    page, ax = figure(panel=size)
+    image = ax.imshow(values, cmap="RdBu_r", norm=CenteredNorm(), aspect="auto")
+    page.colorbar(image, label=meaning)
+    if features <= _MOST_TICKS:
+        names = [text(name[:40]) for name in model.features]
+        ax.set_xticks(range(features), names, rotation=45, ha="right", rotation_mode="anchor")
+    else:
+        ax.set_xlabel("feature")
+    labels = model.run.labels
+    if labels is None:
+        ax.set_ylabel("unit")
+        ax.locator_params("y", integer=True, min_n_ticks=1)
+    else:
+        starts = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1]])
+        middles = (starts + np.r_[starts[1:], units] - 1) / 2
+        step = math.ceil(len(starts) / _MOST_TICKS)
+        ax.set_yticks(middles[::step], [text(label) for label in labels[starts][::step]])
+        ax.hlines(starts[1:] - 0.5, -0.5, features - 0.5, color="black", linewidth=0.7)
+    return page
+
+
+def _in_own_units(ax: Axes, model: Model) -> None:
+    """Give axes in the run's coordinates the names and scales of the data."""
+    ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
+    sides = (ax.secondary_xaxis, "bottom", "xlabel"), (ax.secondary_yaxis, "left", "ylabel")
+    for at, (add, side, label) in enumerate(sides):
+        add(side, _conversions(model.offset[at], model.scale[at])).set(
+            **{label: text(model.features[at])}
+        )
+
+
+def _conversions(offset: float, scale: float) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
+    return lambda z: z * scale + offset, lambda x: (x - offset) / scale

@@ -1,0 +1,208 @@
+"""`jaxcomp fit`: from a table to a saved model."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter, validators
+
+from jaxcomp.cli import inputs, outputs
+
+if TYPE_CHECKING:
+    from jaxcomp.cli.models import Model
+    from jaxcomp.io.tables import Table
+
+_CLASSIFIER = Parameter(group=Group("Classifiers", sort_key=2))
+_MAP = Parameter(group=Group("Maps", sort_key=3), negative=(), show_default=False)
+_COUNT = Parameter(validator=validators.Number(gte=1))
+
+#: Each kind of model: its rules, and the options that it alone or only some kinds take.
+_KINDS = {
+    "classifier": (
+        ("lvq1", "olvq1", "lvq21", "lvq3", "lfm", "glvq", "gmlvq", "rslvq"),
+        ("units", "rate", "shape", "window"),
+    ),
+    "codebook": (("wta", "neuralgas", "conscience"), ("units",)),
+    "map": (("som", "batchsom"), ("map", "topology", "toroidal", "clusters")),
+}
+
+
+def fit(
+    data: inputs.Data,
+    /,
+    *,
+    out: Path | None = None,
+    rule: str | None = None,
+    units: Annotated[int | None, _COUNT] = None,
+    steps: Annotated[int | None, _COUNT] = None,
+    seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
+    standardize: bool = True,
+    rate: Annotated[float | None, _CLASSIFIER] = None,
+    shape: Annotated[str | None, _CLASSIFIER] = None,
+    window: Annotated[float | None, _CLASSIFIER] = None,
+    map: Annotated[str | None, _MAP] = None,
+    topology: Annotated[Literal["hexagonal", "rectangular"] | None, _MAP] = None,
+    toroidal: Annotated[bool, _MAP] = False,
+    clusters: Annotated[int | None, _MAP, _COUNT] = None,
+    overwrite: outputs.Overwrite = False,
+    reading: inputs.Reading = inputs.AS_IT_COMES,
+) -> None:
+    """Train a classifier, a map or a codebook, and save it.
+
+    With labels it trains an LVQ classifier. Without them it trains a hexagonal map or, given
+    `--units`, a codebook. `--rule` or any option of maps chooses otherwise.
+
+    ```
+    jaxcomp fit iris
+    jaxcomp fit plants.csv --label species --drop id --out plants.jaxcomp
+    jaxcomp fit survey.csv --missing ignore --map 8x12 --clusters 4
+    jaxcomp fit colours.npy --units 16 --no-standardize
+    ```
+
+    Args:
+        out: The model file. By default, `jaxcomp-output/NAME.jaxcomp` after DATA's name.
+        rule: For a classifier, one of lvq1, olvq1, lvq21, lvq3, lfm, glvq, gmlvq and rslvq. For a
+            codebook, wta, neuralgas or conscience. For a map, som or batchsom.
+        units: The number of prototypes in all, for a classifier or a codebook.
+        steps: The number of updates. By default it suits the rule and the data.
+        seed: The seed of the start and of the order of samples.
+        standardize: Scale each feature to unit variance. The model keeps the scaling.
+        rate: The rate at which the schedule starts, as in the ranking of `jaxcomp sweep`.
+        shape: The schedule: constant, linear (the default with `--rate`), exponential, cosine or
+            inverse-time.
+        window: The window width of lvq21 or lvq3, on plain distances.
+        map: The size, as ROWSxCOLUMNS. By default it grows with the number of rows.
+        topology: The lattice, hexagonal by default.
+        toroidal: Join opposite edges.
+        clusters: Group the units into this many clusters, which become the predictions.
+    """
+    out = out or outputs.ROOT / f"{Path(data).stem}.jaxcomp"
+    outputs.check_file(out, read=[Path(data)])
+    options = {"units": units, "rate": rate, "shape": shape, "window": window}
+    options |= {
+        "map": map,
+        "topology": topology,
+        "toroidal": toroidal or None,
+        "clusters": clusters,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    rule = rule and rule.lower().replace(".", "")
+    kind = _asked_for(rule, given)
+    table = inputs.read(data, reading, labeled=kind == "classifier")
+    if kind is None:
+        kind = "classifier" if table.y is not None else "codebook" if units else "map"
+    elif kind != "classifier" and table.y is not None:
+        outputs.say(f"note: a {kind} does not learn from labels, but jaxcomp plot can show them")
+
+    import jaxcomp
+    from jaxcomp.cli.models import Model
+
+    estimator = _estimator(kind, rule, given).set_params(
+        steps=steps, standardize=standardize, missing=reading.missing or "refuse", random_state=seed
+    )
+    with outputs.Folder(out.parent, overwrite) as folder:
+        _train(estimator, table)
+        with folder.writing(out.name) as path:
+            jaxcomp.save(path, estimator)
+    _report(Model.of(estimator), table)
+
+
+def _asked_for(rule: str | None, given: dict[str, Any]) -> str | None:
+    """The kind of model that the options call for, or None if the labels must decide."""
+    kinds, reason = list(_KINDS), f"--rule {rule}"
+    if rule is not None:
+        kinds = [kind for kind, (rules, _) in _KINDS.items() if rule in rules]
+        if not kinds:
+            known = ", ".join(name for rules, _ in _KINDS.values() for name in rules)
+            raise ValueError(f"--rule must be one of {known}, not {rule!r}")
+    for option in given:
+        kinds, before = [kind for kind in kinds if option in _KINDS[kind][1]], kinds
+        if not kinds:
+            raise ValueError(f"{reason} is for a {' or '.join(before)}, and --{option} is not")
+        reason = reason if kinds == before else f"--{option}"
+    return kinds[0] if len(kinds) == 1 else None
+
+
+def _estimator(kind: str, rule: str | None, given: dict[str, Any]) -> Any:
+    from jaxcomp import estimators
+
+    if kind == "classifier":
+        return estimators.LVQClassifier(given.get("units"), rule=_tuned(rule, given))
+    if kind == "codebook":
+        return estimators.VectorQuantizer(given.get("units"), rule=rule)
+    sides: list[int] = []
+    if "map" in given:
+        if not re.fullmatch(r"[1-9]\d*([xX][1-9]\d*)?", given["map"]):
+            raise ValueError(f"--map must be ROWSxCOLUMNS, such as 8x12, not {given['map']!r}")
+        sides = [int(side) for side in given["map"].lower().split("x")]
+    return estimators.SelfOrganizingMap(
+        *sides,
+        topology=given.get("topology", "hexagonal"),
+        toroidal="toroidal" in given,
+        n_clusters=given.get("clusters"),
+        rule=rule,
+    )
+
+
+def _tuned(name: str | None, given: dict[str, Any]) -> Any:
+    """The rule as a row of a sweep's ranking describes it, or just its name."""
+    if not given.keys() & {"rate", "shape", "window"}:
+        return name
+    if name is None:
+        raise ValueError("--rate, --shape and --window need a --rule, such as lvq3")
+    if "shape" in given and "rate" not in given:
+        raise ValueError("--shape needs a --rate at which to start")
+
+    import jaxcomp
+
+    rule, settings = getattr(jaxcomp, name.upper())(), {}
+    if "rate" in given:
+        rate = "relative_rate" if rule.learning_rate is None else "learning_rate"
+        settings[rate] = jaxcomp.schedules.named(given.get("shape", "linear"), given["rate"])
+    if "window" in given:
+        if not hasattr(rule, "window"):
+            raise ValueError(f"{name} has no window; lvq21 and lvq3 have one")
+        settings["window"] = given["window"]
+    return rule.replace(**settings)
+
+
+def _train(estimator: Any, table: "Table") -> None:
+    import pandas as pd
+
+    from jaxcomp import DivergenceWarning
+
+    X = pd.DataFrame(table.X, columns=table.features, copy=False) if table.named else table.X
+    with warnings.catch_warnings(action="error", category=DivergenceWarning):
+        try:
+            estimator.fit(X, table.y)
+        except DivergenceWarning as divergence:
+            raise ValueError(f"{divergence} No model was saved.") from None
+
+
+def _report(model: "Model", table: "Table") -> None:
+    import pandas as pd
+
+    from jaxcomp import metrics
+
+    rows = model.rescale(table.X)
+    print(f"{model}, after {int(model.run.state.step):,} steps")
+    if model.run.labels is not None:
+        print(f"Accuracy on the training rows: {(model.run.predict(rows) == table.y).mean():.2%}")
+    else:
+        unit = " standard deviations" if (model.scale != 1).any() else ""
+        print(f"Quantization error: {metrics.quantization_error(model.run, rows):.4g}{unit}")
+    if model.grid is not None and model.grid.units > 1:
+        print(f"Topographic error: {metrics.topographic_error(model.run, rows):.2%}")
+
+    if model.clusters is None:
+        title, shown = "Prototypes, in the data's own units", pd.DataFrame(model.units())
+    else:
+        groups = pd.DataFrame(table.X, columns=table.features).groupby(
+            model.clusters[model.run.predict(rows)]
+        )
+        sizes = groups.size().rename("rows").rename_axis("cluster").reset_index()
+        title = "Clusters, with the means of their rows"
+        shown = pd.concat([sizes, groups.mean().reset_index(drop=True)], axis=1)
+    text = shown.to_string(index=False, max_rows=16, max_cols=8, float_format="{:.6g}".format)
+    print(f"\n{title}:\n{text}")
