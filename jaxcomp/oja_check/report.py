@@ -38,7 +38,7 @@ class Claim(NamedTuple):
 
 
 class Path(NamedTuple):
-    """`[checkpoints]` values of `|w|`, of its angle to the top eigenspace, and of `<y^2> / |w|^2`."""
+    """`[checkpoints]` values of `|w|`, its angle to the top eigenspace, and `<y^2> / |w|^2`."""
 
     norm: np.ndarray
     degrees: np.ndarray

@@ -1,6 +1,6 @@
 """Claim 4: which eigenvectors are stable, by autodiff of the rule's own update.
 
-Whole Jacobians at every eigenvector would cost `features^4`. Each is applied to two vectors instead:
+Whole Jacobians at every eigenvector would cost `features^4`. So each is applied to two vectors:
 the direction that should grow fastest, and a random one, which exposes an error anywhere in it.
 """
 

@@ -1,6 +1,7 @@
 """The figure of an Oja check."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,8 +10,13 @@ from matplotlib.ticker import MaxNLocator
 from jaxcomp.oja_check import Claim, OjaReport
 from jaxcomp.plots.style import COLORS, figure
 
-_THEORY = {"color": "black", "linestyle": "--", "linewidth": 1}
-_TOLERANCE = {"color": COLORS[2], "alpha": 0.2, "linewidth": 0, "label": "tolerance"}
+_THEORY: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1}
+_TOLERANCE: dict[str, Any] = {
+    "color": COLORS[2],
+    "alpha": 0.2,
+    "linewidth": 0,
+    "label": "tolerance",
+}
 
 
 def oja_report(report: OjaReport, axes: Sequence[Axes] | np.ndarray | None = None) -> np.ndarray:
@@ -36,7 +42,7 @@ def oja_report(report: OjaReport, axes: Sequence[Axes] | np.ndarray | None = Non
     ):
         _approach(ax, report.steps, run, flow, report.claims[name])
     norm.set(ylabel="$|w|$", yscale="log" if report.run.norm.max() > 10 else "linear")
-    angle.set_ylabel("angle to the top eigenspace (degrees)")
+    angle.set_ylabel("angle (degrees)")
     angle.set_yscale("symlog", linthresh=0.01)
     angle.set_ylim(0, 120)
     power.set_ylabel(r"$\langle y^2 \rangle \, / \, |w|^2$")
@@ -65,5 +71,5 @@ def _growth(ax: Axes, report: OjaReport) -> None:
     ax.plot(ranks, report.growth / largest, "o", color=COLORS[0], markersize=size, label="autodiff")
     ax.plot(ranks, report.predicted_growth / largest, label="formula", **_THEORY)
     ax.xaxis.set_major_locator(MaxNLocator(nbins=6, integer=True, min_n_ticks=1))
-    ax.set(xlabel="eigenvector", ylabel=r"growth rate of the worst nudge / $\lambda_1$")
+    ax.set(xlabel="eigenvector", ylabel=r"fastest growth rate / $\lambda_1$")
     ax.legend(frameon=False, fontsize="small", loc="lower right")

@@ -232,7 +232,7 @@ class OjaSubspace(HebbianRule):
         return super().initial_memory(weights)
 
     def _energy(self, weights: Array, x: Array) -> Array:
-        """`|y|^2` can be the larger only while units overlap, when they would overshoot together."""
+        """`|y|^2` can be the larger only while units overlap, and so overshoot together."""
         return jnp.maximum(jnp.sum(x**2), jnp.sum(_outputs(weights, x) ** 2))
 
     def _hurdles(self, values: np.ndarray, units: int) -> list[tuple[int, float]]:

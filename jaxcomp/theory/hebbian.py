@@ -163,7 +163,7 @@ def inverse_time_error(
 def batch_error(
     eigenvalues: ArrayLike, samples: ArrayLike, moments: ArrayLike | None = None, tie: float = TIE
 ) -> np.ndarray:
-    """`sum m_k / g_k^2 / samples`, the mean `sin^2` of `eigh` on so many draws. No rate beats it."""
+    """`sum m_k / g_k^2 / samples`, the mean `sin^2` of `eigh`, which no rate beats."""
     m, gaps = _noise(eigenvalues, moments, tie)
     return np.sum(m / gaps / gaps) / np.asarray(samples, float)
 
