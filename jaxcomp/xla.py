@@ -55,7 +55,16 @@ def _accepts_options() -> bool:
 
 def jit(function: Callable[..., Any], **arguments: Any) -> Callable[..., Any]:
     """`jax.jit` for a top-level function that may use `one_kernel`."""
-    tuned = jax.jit(function, compiler_options=_CPU_OPTIONS, **arguments)
+
+    @functools.wraps(function)
+    def marked(*args: Any) -> Any:
+        token = _tuning.set(True)
+        try:
+            return function(*args)
+        finally:
+            _tuning.reset(token)
+
+    tuned = jax.jit(marked, compiler_options=_CPU_OPTIONS, **arguments)
     usual = jax.jit(function, **arguments)
 
     @functools.wraps(function)
