@@ -140,7 +140,7 @@ def test_stand_in_rows_give_the_same_jacobians_when_the_data_are_large(monkeypat
 
 
 @pytest.mark.parametrize(
-    "rate", [jc.linear(2e-5), optax.linear_schedule(2e-5, 0, 40_000), np.linspace(2e-5, 0, 40_000)]
+    "rate", [jc.linear(4e-5), optax.linear_schedule(4e-5, 0, 40_000), np.linspace(4e-5, 0, 40_000)]
 )
 def test_the_run_follows_the_flow_under_any_kind_of_schedule(rate):
     steps = None if isinstance(rate, np.ndarray) else 40_000
