@@ -50,6 +50,7 @@ def compare(
     y: Any,
     *,
     steps: int,
+    checkpoints: int,
     seeds: int,
     folds: int,
     units: int | None,
@@ -61,6 +62,7 @@ def compare(
 
     The weights come back in the data's own units, and the curves are in the scaled ones.
     """
+    points = min(checks.count("checkpoints", checkpoints), checks.count("steps", steps))
     classes, codes = np.unique(checked_labels(y, len(X), "y"), return_inverse=True)
     fold_of_row = assign_folds(len(X), checks.count("folds", folds, least=2), codes)
     sizes = [np.bincount(codes[fold_of_row != k], minlength=len(classes)) for k in range(folds)]
@@ -78,6 +80,7 @@ def compare(
             over=over,
             units=total,
             steps=steps,
+            checkpoints=np.linspace(0, steps, points + 1).astype(int),
             seeds=seeds,
             journal=journal / f"{type(rule).__name__}-{fold}",
             progress=bar,

@@ -5,6 +5,7 @@ loop is tiny. `one_kernel` asks for the treatment of a tiny loop at any size: th
 becomes one native function, with real branches and no dispatch between operations.
 """
 
+import contextvars
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -35,6 +36,14 @@ _INLINE_PRIMITIVES = frozenset(
     scan select_n sign sin slice split sqrt square squeeze stack stop_gradient sub tanh tile
     transpose unstack while xor""".split()  # noqa: SIM905
 )
+
+
+_tuning = contextvars.ContextVar("tuning", default=False)
+
+
+def tuning() -> bool:
+    """Whether the code now being traced is inside `jit` below, and will run on a CPU."""
+    return _tuning.get()
 
 
 def on_cpu() -> bool:
@@ -79,6 +88,8 @@ def one_kernel(function: Callable[..., Any], *args: Any, in_place: bool = False)
 
     With `in_place`, the first array in `args` is not copied, and the function must read it.
     """
+    if not tuning():
+        return function(*args)
     traced, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
     evaluate = functools.partial(jax.core.eval_jaxpr, traced.jaxpr)
     structure, leaves = jax.tree.structure(shapes), jax.tree.leaves(args)

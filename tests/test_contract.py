@@ -125,6 +125,11 @@ def test_a_sweep_in_float32_holds_the_single_runs(rule):
     np.testing.assert_allclose(results.weights.sel(seed=11), run.state.weights, atol=2e-5)
 
 
+def test_a_search_works_under_the_callers_own_jit():
+    rule = jc.WTA(missing="ignore")
+    assert jax.jit(rule.respond)(rule.init(X[:6]), X[:6].astype("f4")).tolist() == [*range(6)]
+
+
 def test_gain_rules_get_every_engine():
     for rule in (Leaky(), jc.GLVQ(), jc.RSLVQ(), jc.NeuralGas(), jc.Conscience(), jc.LFM()):
         assert {"wide", "columns", "blocked"} <= set(choice.able(rule, first_state(rule)))

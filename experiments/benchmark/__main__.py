@@ -1,4 +1,4 @@
-"""`python -m experiments.benchmark [PART ...]` prints each part's table and writes it to results/."""
+"""`python -m experiments.benchmark [PART ...]` prints each table and writes it to results/."""
 
 import importlib
 import os

@@ -19,7 +19,8 @@ _ABSENT = 3
 _R_CLASS = """
 library(class)
 a <- commandArgs(TRUE); n <- as.integer(a[2:5])
-read <- function(name, rows) t(matrix(readBin(file.path(a[1], name), "double", rows * (n[2] + 1)), ncol = rows))
+read <- function(name, rows)
+  t(matrix(readBin(file.path(a[1], name), "double", rows * (n[2] + 1)), ncol = rows))
 data <- read("data", n[1]); start <- read("start", n[3])
 X <- data[, -1]; y <- factor(data[, 1])
 codebook <- list(x = start[, -1], cl = factor(start[, 1], levels(y)))

@@ -87,7 +87,8 @@ def growth():
 def memory():
     yield {"work": "digits sweep, 10,000 runs of 10,000 steps"} | child(
         "X, y = load('digits'); over = {'window': np.linspace(0.05, 0.3, 400)}",
-        "jc.sweep(jc.LVQ21(), X, y, units=50, steps=10_000, seeds=5, folds=5, over=over, progress=False)",
+        "jc.sweep(jc.LVQ21(), X, y, units=50, steps=10_000, seeds=5, folds=5, over=over, "
+        "progress=False)",
     )
     yield {"work": "iris, one run of 1e8 steps"} | child(
         "X, y = load('iris')", "jc.train(jc.LVQ1(), X, y, steps=10**8, progress=False).history"
