@@ -127,6 +127,11 @@ class Grid(Pytree):
             found.append(np.stack([begin + unit, other], axis=1))
         return np.concatenate(found)
 
+    def check_neighbors(self) -> None:
+        """Refuse coordinates so widely spaced that measures of adjacency would mean nothing."""
+        if self.shape is None and self.units > 1 and not len(self.edges()):
+            raise ValueError("no two units of this grid are neighbors; place neighbors 1 apart")
+
     def arrange(self, values: ArrayLike) -> np.ndarray:
         """`[..., units]` values as `[..., rows, columns]`, or unchanged if there is no lattice."""
         array = np.asarray(values)

@@ -24,9 +24,8 @@ def u_matrix(run: Run) -> np.ndarray:
     High values mark the borders between clusters. Under "cosine" the distance is `1 - cos`.
     """
     rule = metrics.rule_of(run, Map)
+    rule.grid.check_neighbors()
     edges, units = rule.grid.edges(), rule.grid.units
-    if units > 1 and not len(edges):
-        raise ValueError("no two units of this grid are neighbors; place neighbors 1 apart")
     points = _points(run)
     lengths = np.linalg.norm(points[edges[:, 0]] - points[edges[:, 1]], axis=1)
     lengths = lengths**2 / 2 if rule.distance == "cosine" else lengths
@@ -97,8 +96,8 @@ def _points(run: Run) -> np.ndarray:
 def _votes(run: Run, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
     winners = metrics.winners(run, X)
     classes, codes = np.unique(checked_labels(y, len(winners), "y"), return_inverse=True)
-    shape = len(run.state.weights), len(classes)
-    checks.fits_in_memory(f"counting {len(classes):,} classes", 8 * np.prod(shape), "bin y first")
-    votes = np.zeros(shape, int)
+    units, count = len(run.state.weights), len(classes)
+    checks.fits_in_memory(f"counting {count:,} classes", 8 * units * count, "bin y first")
+    votes = np.zeros((units, count), int)
     np.add.at(votes, (winners, codes), 1)
     return classes, votes

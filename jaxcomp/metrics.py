@@ -52,7 +52,9 @@ def quantization_error(run: Run, X: Any) -> float:
 
 def topographic_error(run: Run, X: Any) -> float:
     """The share of rows whose two nearest units are not neighbours on a map's grid."""
-    return float(rowwise.apply(_torn, rule_of(run, Map), run.state, X).mean())
+    rule = rule_of(run, Map)
+    rule.grid.check_neighbors()
+    return float(rowwise.apply(_torn, rule, run.state, X).mean())
 
 
 def kohonen_cost(run: Run, X: Any, radius: float | None = None) -> float:
@@ -132,7 +134,7 @@ def projection(run: Run, X: Any, dimensions: int = 2) -> np.ndarray:
     rows = checked_rows(X, weights.shape[1], rule.gaps)
     rows = fill_gaps(run, rows) if rule.gaps else rows
     if rule.distance == "cosine":
-        rows, weights = np.asarray(directions(rows)), np.asarray(directions(run.state.weights))
+        rows, weights = (np.asarray(directions(jnp.asarray(table))) for table in (rows, weights))
     axes = _metric_axes(np.asarray(run.state.memory.omega, float), dimensions)
     return (rows - weights.mean(axis=0)) @ axes.T
 

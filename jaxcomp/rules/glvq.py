@@ -1,6 +1,5 @@
 """Generalised LVQ, which descends a cost, and its form with a learned metric."""
 
-import functools
 from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
@@ -10,7 +9,7 @@ from jax import Array, lax
 from jaxcomp import checks, search
 from jaxcomp.distances import difference, directions
 from jaxcomp.rules.lvq import LVQ
-from jaxcomp.rules.margin import ratio, refuse_both, rivals
+from jaxcomp.rules.margin import blend, ratio, refuse_both, rivals
 from jaxcomp.rules.prototype import Gains
 from jaxcomp.schedules import Schedule, linear
 from jaxcomp.search import Winners
@@ -28,15 +27,16 @@ class GLVQ(LVQ):
 
     Args:
         learning_rate: The schedule of a, applied as given, in units of squared length. With None,
-            a suits data of any scale: `min(relative_rate <D>, D) / 4`, over recent samples.
+            a suits data of any scale: `min(relative_rate <D>, D) / 4`, with the geometric mean of
+            recent samples.
         relative_rate: The schedule in that formula.
         steepness: b in `F = (2 / b) tanh(b mu / 2)`, a sigmoid of slope 1. At 0, F is mu itself.
             Larger values confine learning to samples near a border.
     """
 
     learning_rate: Schedule = None
-    relative_rate: Schedule = linear(0.2)
-    steepness: Schedule = 8.0
+    relative_rate: Schedule = linear(0.1)
+    steepness: Schedule = 12.0
 
     allowed_distances: ClassVar[tuple[str, ...]] = ("euclidean", "cosine")
 
@@ -56,7 +56,7 @@ class GLVQ(LVQ):
         """The rate a for a sample whose D is `total`, and the running mean `scale` after it."""
         if self.learning_rate is not None:
             return self.learning_rate, scale
-        scale += (total - scale) / jnp.minimum(step + 1, _RECENT).astype(total.dtype)
+        scale = blend(scale, total, 1 / jnp.minimum(step + 1, _RECENT))
         return jnp.minimum(self.relative_rate * scale, total) / 4, scale
 
     def initial_memory(self, weights: Array) -> Any:
@@ -83,7 +83,8 @@ class GMLVQ(GLVQ):
     """GLVQ under a learned distance `|O (x - w)|^2` (Schneider, Biehl and Hammer 2009).
 
     With `e = x - w` and GLVQ's gains g, J and I move by `g O^T O e`. O descends the same cost,
-    `O -= (m / a) sum g O e e^T`, and is then scaled so that its squares sum to 1.
+    `O -= (m / a) sum g O e e^T`, and is then scaled so that its squares sum to 1. Features that
+    have different units should be standardised first.
 
     Args:
         learning_rate, relative_rate, steepness: As for `GLVQ`.
@@ -92,14 +93,18 @@ class GMLVQ(GLVQ):
         diagonal: Whether O is diagonal, so that each feature just has a weight.
     """
 
-    metric_rate: Schedule = linear(0.003)
+    steepness: Schedule = 4.0
+    metric_rate: Schedule = linear(0.01)
     rank: int | None = None
     diagonal: bool = False
 
     def learn(self, state: State, x: Array, label: Any) -> State:
         weights, (omega, scale) = state.weights, state.memory
         offsets = self._offsets(x, weights)
-        images = self._apply(omega, offsets)
+        if self.diagonal:
+            images = self._project(omega, offsets)
+        else:  # A sum vectorises in the training kernel, and a product of two matrices does not.
+            images = jnp.sum(offsets[:, None] * omega[None], axis=2)
         pair, d = rivals(jnp.sum(images**2, axis=1), state.labels, label)
         a, scale = self.rate(d.sum(), scale, state.step)
 
@@ -111,7 +116,8 @@ class GMLVQ(GLVQ):
             if self.diagonal:
                 pull, outer = omega * image, m * image * e
             else:
-                pull, outer = jnp.sum(image[:, None] * omega, axis=0), m * image[:, None] * e[None]
+                pull = jnp.matmul(image, omega, precision="highest")
+                outer = m * image[:, None] * e[None]
             if self.gaps:
                 pull = jnp.where(jnp.isnan(x), 0, pull)
             if self.distance == "cosine":
@@ -121,23 +127,17 @@ class GMLVQ(GLVQ):
         return state.replace(weights=weights, memory=Metric(_normalized(omega - change), scale))
 
     def distances(self, state: State, x: Array) -> Array:
-        images = self._apply(state.memory.omega, self._offsets(x, state.weights))
+        images = self._project(state.memory.omega, self._offsets(x, state.weights))
         return jnp.sum(images**2, axis=1)
 
     def winners(self, state: State, X: Array) -> Winners:
-        weights, omega = state.weights, state.memory.omega
         if self.gaps:
-            return search.by_distances(functools.partial(self.distances, state), X, len(weights))
+            return super().winners(state, X)
+        weights, omega = state.weights, state.memory.omega
         if self.distance == "cosine":
             X, weights = directions(X), directions(weights)
-
-        def project(rows: Array) -> Array:
-            rows = rows - weights.mean(axis=0, keepdims=True)
-            if self.diagonal:
-                return rows * omega[None]
-            return jnp.matmul(rows, omega.T, precision="highest")
-
-        return search.euclidean(project(X), project(weights))
+        center = weights.mean(axis=0, keepdims=True)
+        return search.euclidean(*(self._project(omega, rows - center) for rows in (X, weights)))
 
     def _offsets(self, x: Array, weights: Array) -> Array:
         """`[units, features]`, e for each unit: between directions, under "cosine"."""
@@ -147,11 +147,11 @@ class GMLVQ(GLVQ):
             return x - weights
         return difference(x[None], weights, self.gaps)
 
-    def _apply(self, omega: Array, offsets: Array) -> Array:
-        """`[units, rank]`, `O e`. A sum vectorises inside a training kernel; a product does not."""
+    def _project(self, omega: Array, rows: Array) -> Array:
+        """`[rows, rank]`, O applied to each of `[rows, features]`."""
         if self.diagonal:
-            return offsets * omega[None]
-        return jnp.sum(offsets[:, None] * omega[None], axis=2)
+            return rows * omega[None]
+        return jnp.matmul(rows, omega.T, precision="highest")
 
     def initial_memory(self, weights: Array) -> Metric:
         features = weights.shape[1]
@@ -168,6 +168,11 @@ class GMLVQ(GLVQ):
         else:
             omega = _leading_axes(weights, rank)
         return Metric(_normalized(omega), super().initial_memory(weights))
+
+    def inherited_memory(self, fresh: Metric, earlier: Any) -> Metric:
+        if isinstance(earlier, Metric) and earlier.omega.shape == fresh.omega.shape:
+            return fresh._replace(omega=earlier.omega.astype(fresh.omega.dtype))
+        return fresh
 
     def __post_init__(self) -> None:
         if not isinstance(self.diagonal, bool):

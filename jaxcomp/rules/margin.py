@@ -35,6 +35,15 @@ def ratio(numerator: Any, denominator: Array) -> Array:
     return jnp.where(denominator > 0, numerator / jnp.where(denominator > 0, denominator, 1), 0)
 
 
+def blend(mean: Array, value: Array, share: Array) -> Array:
+    """A running geometric mean, after a `value` that has this `share` in it. Zeros are left out.
+
+    One far outlier would swamp an arithmetic mean of squared distances.
+    """
+    factor = jnp.clip(ratio(value, mean), 1e-6, 1e6) ** share.astype(mean.dtype)
+    return jnp.where((mean > 0) & (value > 0), mean * factor, jnp.maximum(mean, value))
+
+
 def refuse_both(rule: Rule, absolute: str, relative: str) -> None:
     """Refuse a relative setting that an absolute one would silently override."""
     if getattr(rule, absolute) is None:

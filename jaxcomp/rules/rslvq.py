@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxcomp.rules.lvq import LVQ
-from jaxcomp.rules.margin import ratio, refuse_both, rivals
+from jaxcomp.rules.margin import blend, ratio, refuse_both, rivals
 from jaxcomp.rules.prototype import Gains
 from jaxcomp.schedules import Schedule, linear
 from jaxcomp.state import State
@@ -27,12 +27,12 @@ class RSLVQ(LVQ):
             `a / v` is `relative_rate`, which suits data of any scale.
         relative_rate: The schedule of `a / v`.
         variance: The schedule of v, applied as given. With None, v is `relative_variance` times
-            the mean margin `|d_I - d_J|` of the first 256 samples, for J and I as in `GLVQ`.
+            the geometric mean of `|d_I - d_J|` over the first 256 samples (see `GLVQ`).
         relative_variance: The schedule in that formula.
     """
 
     learning_rate: Schedule = None
-    relative_rate: Schedule = linear(0.05)
+    relative_rate: Schedule = linear(0.1)
     variance: Schedule = None
     relative_variance: Schedule = 0.1
 
@@ -42,8 +42,8 @@ class RSLVQ(LVQ):
         v, margin = self.variance, state.memory
         if v is None:
             d = rivals(distances, state.labels, label).distances
-            share = jnp.where(state.step < _FIRST, 1 / (state.step + 1).astype(d.dtype), 0)
-            margin += share * (jnp.abs(d[1] - d[0]) - margin)
+            share = jnp.where(state.step < _FIRST, 1 / (state.step + 1), 0)
+            margin = blend(margin, jnp.abs(d[1] - d[0]), share)
             v = self.relative_variance * margin
         rate = self.relative_rate if self.learning_rate is None else ratio(self.learning_rate, v)
         right = state.labels == label

@@ -120,6 +120,8 @@ class BatchSOM(Map):
     neighborhood: str = "gaussian"
 
     batch: ClassVar[bool] = True
+    #: With no falling rate to hold units back, a narrower end would let the map tear.
+    last_radius: ClassVar[float] = 0.8
 
     def learn(self, state: State, x: Array, label: Any) -> State:
         weights, units = state.weights, len(state.weights)
@@ -144,7 +146,8 @@ class BatchSOM(Map):
         present = ~jnp.isnan(X) if self.gaps else jnp.ones((len(X), 1), bool)
         counts = by_unit(present.astype(jnp.int32)).astype(X.dtype)
         # A long sum of small offsets keeps the precision that a sum of the rows would lose.
-        return counts, counts * weights + by_unit(difference(X, weights[winner], self.gaps))
+        offsets = by_unit(difference(X, weights[winner], self.gaps))
+        return counts, counts * (weights + offsets / jnp.maximum(counts, 1))
 
     def default_steps(self, X: np.ndarray, units: int) -> int:
         return 30

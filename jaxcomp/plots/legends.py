@@ -1,0 +1,47 @@
+"""Colours for classes, and names for features."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.patches import Patch
+
+from jaxcomp.plots.style import COLORS, text
+
+_MOST_IN_LEGEND = 30
+
+
+def class_colors(count: int) -> np.ndarray:
+    """`[count, 4]`, a different color for each class."""
+    if count <= 6:  # The last two of `COLORS` are black and grey, which mark other things.
+        return to_rgba_array(COLORS)[:count]
+    if count <= 10:
+        return matplotlib.colormaps["tab10"](np.arange(count))
+    return matplotlib.colormaps["turbo"](np.linspace(0.05, 0.95, count))
+
+
+def class_legend(ax: Axes, classes: np.ndarray) -> None:
+    """A key to `class_colors` beside the axes, unless there are too many classes to tell apart."""
+    if len(classes) <= _MOST_IN_LEGEND:
+        ax.legend(
+            [Patch(color=color) for color in class_colors(len(classes))],
+            [text(label) for label in classes],
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+            ncols=-(-len(classes) // 15),
+            handlelength=0.8,
+            fontsize="small",
+            frameon=False,
+        )
+
+
+def feature_names(names: Sequence[Any] | None, features: int) -> list[str]:
+    """A name to show for each feature: its number, unless `names` are given."""
+    if names is None:
+        return [f"feature {number}" for number in range(features)]
+    if len(names) != features:
+        raise ValueError(f"the model has {features} features, but there are {len(names)} names")
+    return [text(name) for name in names]

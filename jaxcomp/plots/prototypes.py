@@ -1,0 +1,170 @@
+"""Pictures of prototypes: their regions, paths and images, and GMLVQ's learned metric."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from jaxcomp import metrics
+from jaxcomp.data import checked_labels, checked_rows, encode
+from jaxcomp.plots.legends import class_colors, class_legend, feature_names
+from jaxcomp.plots.style import COLORS, axes, text
+from jaxcomp.rules.prototype import PrototypeRule
+from jaxcomp.rules.som import Map
+from jaxcomp.training import Run
+
+_PIXELS = 500
+_MOST_BARS = 40
+_GREY = COLORS[-1]
+
+
+def decision_regions(run: Run, X: Any, y: Any = None, ax: Axes | None = None) -> Axes:
+    """What a model of two features predicts across the plane, under `[rows, 2]` data.
+
+    Regions are classes, or the units' cells if they have no labels. `[rows]` y colors the rows.
+    """
+    rule, weights = metrics.rule_of(run, PrototypeRule), np.asarray(run.state.weights)
+    if weights.shape[1] != 2:
+        raise ValueError(f"decision regions need a model of 2 features, not {weights.shape[1]}")
+    rows = checked_rows(X, 2, rule.gaps)
+    points = np.concatenate([rows, weights]).astype(float)
+    low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
+    margin = 0.06 * np.where(high > low, high - low, np.maximum(np.abs(high), 1))
+    across, up = np.linspace(low - margin, high + margin, _PIXELS).T
+    plane = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
+    regions = metrics.winners(run, plane).reshape(_PIXELS, _PIXELS)
+
+    ax = axes(ax)
+    colors = _scatter(ax, run, rows, y, weights)
+    if run.labels is None:
+        colors = np.ones((len(weights), 4))
+    else:
+        regions = np.argmax(run.labels[:, None] == run.labels[None], axis=1)[regions]
+    image = 0.8 + 0.2 * colors[regions, :3]
+    inner = regions[1:, 1:]
+    image[1:, 1:][(inner != regions[:-1, 1:]) | (inner != regions[1:, :-1])] = 0.4
+    ax.imshow(image, origin="lower", extent=(*across[[0, -1]], *up[[0, -1]]), aspect="auto")
+    ax.set(xlabel="feature 0", ylabel="feature 1")
+    return ax
+
+
+def prototype_paths(
+    run: Run, X: Any = None, y: Any = None, features: Sequence[int] = (0, 1), ax: Axes | None = None
+) -> Axes:
+    """Each prototype's way from its start (a cross) to its end, in two of the features.
+
+    The run needs `trajectory=True`, and the paths have a point for each checkpoint.
+    """
+    curves, count = run.curves(), run.state.weights.shape[1]
+    if "trajectory" not in curves:
+        raise ValueError("this run kept no paths; train it with trajectory=True")
+    if len(features) != 2 or not set(features) <= set(range(count)):
+        raise ValueError(f"features must be two numbers from 0 to {count - 1}, not {features}")
+    paths = np.concatenate([np.asarray(run.start.weights)[None], curves["trajectory"]])
+    paths = paths[..., list(features)]
+    rows = np.empty((0, count)) if X is None else checked_rows(X, count, gaps=True)
+    ax = axes(ax)
+    colors = _scatter(ax, run, rows[:, list(features)], y, paths[-1], alpha=0.25)
+    for path, color in zip(paths.swapaxes(0, 1), colors, strict=True):
+        ax.plot(*path.T, color=color, linewidth=1.1)
+    ax.scatter(paths[0, :, 0], paths[0, :, 1], c=colors, marker="x", s=25, zorder=3)
+    ax.set(xlabel=f"feature {features[0]}", ylabel=f"feature {features[1]}")
+    return ax
+
+
+def prototype_images(
+    run: Run, shape: tuple[int, int] | None = None, ax: Axes | None = None, **image: Any
+) -> Axes:
+    """Each unit's weights as a picture of `shape` pixels, which is square by default.
+
+    A map's units keep their rows and columns, and labeled units are captioned. All share one gray
+    scale. Other arguments, such as `cmap`, go to `imshow`.
+    """
+    weights = np.asarray(run.state.weights)
+    units, features = weights.shape
+    height, width = shape or (math.isqrt(features),) * 2
+    if height * width != features:
+        raise ValueError(f"{features} features are not {height} x {width} pixels; pass their shape")
+    lattice = run.rule.grid.shape if isinstance(run.rule, Map) else None
+    columns = lattice[1] if lattice else min(units, max(10, math.ceil(units**0.5)))
+    row, column = np.divmod(np.arange(units), columns)
+    gap = max(1, width // 8)
+    above = gap if run.labels is None else max(gap, height // 2)
+    tops, lefts = above + row * (height + above), gap + column * (width + gap)
+    if isinstance(run.rule, Map) and run.rule.grid.kind == "hexagonal":
+        lefts += row % 2 * ((width + gap) // 2)
+
+    mosaic = np.full((tops.max() + height + gap, lefts.max() + width + gap), np.nan)
+    for unit, top, left in zip(weights, tops, lefts, strict=True):
+        mosaic[top : top + height, left : left + width] = unit.reshape(height, width)
+    ax = axes(ax)
+    image = {"cmap": "gray_r", "interpolation": "nearest"} | image
+    ax.imshow(mosaic, **image)
+    for label, top, left in zip(
+        () if run.labels is None else run.labels, tops, lefts, strict=False
+    ):
+        ax.text(left + (width - 1) / 2, top - 0.5, text(label), ha="center", va="bottom", size=8)
+    ax.set_axis_off()
+    return ax
+
+
+def relevances(run: Run, names: Sequence[Any] | None = None, ax: Axes | None = None) -> Axes:
+    """Bars of GMLVQ's feature relevances, the largest first.
+
+    Past 40 features, it shows the 40 largest if they have `names`, and else all in their order.
+    """
+    values = metrics.relevances(run)
+    labels, ax = feature_names(names, len(values)), axes(ax)
+    if names is None and len(values) > _MOST_BARS:
+        ax.stairs(values, np.arange(len(values) + 1) - 0.5, fill=True, color=COLORS[0])
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.set(xlabel="feature", ylabel="relevance")
+        return ax
+    order = np.argsort(-values, kind="stable")[:_MOST_BARS]
+    ax.barh(range(len(order)), values[order], color=COLORS[0])
+    size = "small" if len(order) <= 20 else "xx-small"
+    ax.set_yticks(range(len(order)), [labels[feature] for feature in order], fontsize=size)
+    cut = f" (the largest {len(order)} of {len(values)})" if len(order) < len(values) else ""
+    ax.set(xlabel=f"relevance{cut}", ylim=(len(order) - 0.4, -0.6))
+    return ax
+
+
+def projection(run: Run, X: Any, y: Any = None, ax: Axes | None = None) -> Axes:
+    """`[rows, features]` data and the prototypes on the two leading axes of GMLVQ's metric."""
+    rows, prototypes = (metrics.projection(run, table) for table in (X, run.state.weights))
+    ax = axes(ax)
+    _scatter(ax, run, rows, y, prototypes)
+    ax.set(xlabel="first axis of the metric", ylabel="second axis of the metric")
+    ax.set_aspect("equal", adjustable="datalim")
+    return ax
+
+
+def _scatter(
+    ax: Axes, run: Run, rows: np.ndarray, y: Any, prototypes: np.ndarray, alpha: float = 0.7
+) -> np.ndarray:
+    """Draw rows as dots and prototypes as diamonds, by class. It returns the prototypes' colors."""
+    labels = None if y is None else checked_labels(y, len(rows), "y")
+    known = [part for part in (labels, run.labels) if part is not None]
+    classes = np.unique(np.concatenate(known)) if known else np.empty(0)
+    palette = class_colors(len(classes))
+    if known:
+        class_legend(ax, classes)
+    dots = _GREY if labels is None else palette[encode(labels, classes)]
+    ax.scatter(
+        rows[:, 0],
+        rows[:, 1],
+        color=dots,
+        s=9,
+        alpha=alpha,
+        linewidths=0,
+        rasterized=len(rows) > 5000,
+    )
+    black = np.tile([0.0, 0.0, 0.0, 1.0], (len(prototypes), 1))
+    colors = black if run.labels is None else palette[encode(run.labels, classes)]
+    ax.scatter(
+        prototypes[:, 0], prototypes[:, 1], c=colors, marker="D", s=40, edgecolors="black", zorder=4
+    )
+    return colors
