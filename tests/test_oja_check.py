@@ -80,6 +80,12 @@ def test_a_failure_names_its_cause(X, options, causes):
     assert str(report).endswith(f"FAIL: {' and '.join(causes)}")
 
 
+def test_a_noisy_run_does_not_pass_by_ending_on_a_lucky_step():
+    reports = [jc.check_oja(IRIS, learning_rate=0.01, seed=seed) for seed in range(6)]
+    assert any(report.run.degrees[-1] < 4 for report in reports)
+    assert all(list(report.causes) == ["rate too high"] for report in reports)
+
+
 def test_a_high_rate_can_fail_the_norm_alone():
     whitened = np.linalg.qr(IRIS)[0] * len(IRIS) ** 0.5  # Every direction is a top eigenvector.
     report = jc.check_oja(whitened, learning_rate=0.05)

@@ -17,6 +17,9 @@ from jaxcomp.theory import hebbian
 from jaxcomp.training import DivergenceWarning, train
 
 _CHECKPOINTS = 80
+#: The run is judged by the worst of this many readings over this last share of its steps, so that
+#: one which is still jumping about cannot pass by luck.
+_READINGS, _ENDING = 20, 0.02
 #: The top eigenvector is "just the mean" within this angle of it, if the mean gives most of l_1.
 _MEAN_DEGREES = 10.0
 
@@ -53,7 +56,9 @@ def check_oja(
         rows = _rows(X, center)
         basis = Eigenbasis(rows)
         steps = _length(rule, rows, steps)
-        recorded = np.unique(np.append(0, np.geomspace(1, steps, _CHECKPOINTS).round()).astype(int))
+        readings = np.linspace((1 - _ENDING) * steps, steps, _READINGS).round()
+        recorded = np.union1d(np.geomspace(1, steps, _CHECKPOINTS).round(), [0, *readings])
+        recorded = recorded.astype(int)
         with warnings.catch_warnings(action="ignore", category=DivergenceWarning):
             run = train(
                 rule,
@@ -72,20 +77,22 @@ def check_oja(
 
     coordinates = basis.coordinates(path)
     flow = hebbian.flow(basis.diagonal, coordinates[0], tau)
-    claims = steady_state_claims(basis, coordinates[-1])
+    late = np.flatnonzero(recorded >= readings[0]).tolist() if finite.all() else [len(path) - 1]
+    judged = max(late, key=lambda index: _strain(basis, coordinates[index]))
+    claims = steady_state_claims(basis, coordinates[judged])
     notes = _notes(rows, basis, len(stable.growth))
     if not finite.all():
         notes.append(f"w overflowed, so it is measured at step {recorded[finite][-1]:,}.")
         claims["norm"] = claims["norm"]._replace(measured=np.inf)
     settled = all(claim.passed for claim in claims.values())
-    ending = Ending(last_rate, tau[-1], flow[-1], run.diverged)
+    ending = Ending(last_rate, tau[judged], flow[judged], run.diverged)
     return OjaReport(
         setup=_setup(rule, rows, center, steps, seed, sampling),
         claims=claims | stable.claims,
         causes={} if settled else diagnose(rows, basis, ending),
         notes=notes,
-        weights=path[-1],
-        eigenvector=np.copysign(1, coordinates[-1, 0]) * basis.vectors[0],
+        weights=path[judged],
+        eigenvector=np.copysign(1, coordinates[judged, 0]) * basis.vectors[0],
         eigenvalues=basis.values,
         steps=recorded[finite],
         run=basis.measure(coordinates),
@@ -112,6 +119,12 @@ def _rows(X: Any, center: bool) -> np.ndarray:
             "all rows are the same, so centred they are all zero and have no direction"
         )
     return offsets - offsets.mean(axis=0)
+
+
+def _strain(basis: Eigenbasis, coordinates: np.ndarray) -> float:
+    """The largest error at these coordinates, as a multiple of its tolerance."""
+    claims = steady_state_claims(basis, coordinates).values()
+    return max(abs(claim.measured - claim.expected) / claim.tolerance for claim in claims)
 
 
 def _length(rule: Oja, rows: np.ndarray, steps: int | None) -> int:

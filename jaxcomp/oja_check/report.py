@@ -54,7 +54,8 @@ class OjaReport:
         claims: Each measurement by name: norm, angle, residual, power, jacobian and stable.
         causes: For a failure, "too few steps", "rate too high" or both, each with its evidence.
         notes: What else a reader should know, such as that the top eigenvalue is tied.
-        weights: `[features]`, the final w or, after an overflow, the last that was finite.
+        weights: `[features]`, the w that was judged: the worst reading at the end of the run or,
+            after an overflow, the last that was finite.
         eigenvector: `[features]`, the top eigenvector from `eigh`, with the sign of w.
         eigenvalues: `[k]`, largest first.
         steps: `[checkpoints]`, the steps at which w was recorded.
