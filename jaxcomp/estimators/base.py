@@ -56,9 +56,10 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         rows, y = self._validated(X, y, reset=False)
         if fitted:
             self._recenter(rows)
-        run = batches.learn(self.run_, self._rescaled(rows), y, self._bounds)
+        scaled = self._rescaled(rows)
+        run = batches.learn(self.run_, scaled, y, self._bounds)
         self.n_samples_seen_ += fitted * len(rows)
-        return self._adopt(run, rows)
+        return self._adopt(run, scaled)
 
     def rescale(self, X: Any) -> np.ndarray:
         """`[rows, features]` in the coordinates of `run_`, for `metrics`, `maps` and `plots`."""
@@ -75,7 +76,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self._bounds = batches.bounds(scaled)
         options = {"steps": self.steps, "seed": self.seed_} | self._options(y)
         if whole:
-            return self._adopt(self._train(rule, scaled, y, options), rows)
+            return self._adopt(self._train(rule, scaled, y, options), scaled)
         self.run_ = batches.begin(rule, scaled, y, options)
         return self
 
@@ -124,8 +125,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _train(self, rule: Rule, scaled: np.ndarray, y: Any, options: dict[str, Any]) -> Run:
         return train(rule, scaled, y, progress=self.verbose, **options)
 
-    def _adopt(self, run: Run, rows: np.ndarray) -> Self:
-        """Take up a run that has just learned from these rows."""
+    def _adopt(self, run: Run, scaled: np.ndarray) -> Self:
+        """Take up a run that has just learned from these rescaled rows."""
         self.run_ = run
         return self
 
@@ -136,11 +137,17 @@ def _scaling(rows: np.ndarray, center: bool, standardize: bool) -> tuple[np.ndar
         raise ValueError(f"standardize must be True or False, not {standardize!r}")
     known = np.isfinite(rows)
     count = np.maximum(known.sum(axis=0), 1)
-    # Working from a cell of each column keeps a constant column exactly constant.
+    # Measuring from one cell of each column keeps a constant column exactly constant.
     anchor = np.nan_to_num(rows[known.argmax(axis=0), np.arange(rows.shape[1])], posinf=0, neginf=0)
-    mean = anchor + np.sum(rows - anchor, axis=0, where=known) / count
-    spread = np.hypot.reduce(rows - mean, where=known, initial=0) / count**0.5 if standardize else 0
-    return mean * center, np.where(spread > 0, spread, np.ones_like(mean))
+    offsets = np.subtract(rows, anchor, out=np.zeros(rows.shape), where=known)
+    shift, scale = offsets.sum(axis=0) / count, np.ones_like(anchor)
+    if standardize:
+        np.subtract(offsets, shift, out=offsets, where=known)
+        size = np.maximum(offsets.max(axis=0), -offsets.min(axis=0))
+        offsets /= np.where(size > 0, size, 1)  # So that the squares cannot overflow.
+        spread = size * np.sqrt(np.einsum("ij,ij->j", offsets, offsets) / count)
+        scale = np.where(spread > 0, spread, 1)
+    return (anchor + shift) * center, scale
 
 
 def _seed(random_state: Any) -> int:

@@ -25,6 +25,7 @@ def bounds(X: np.ndarray) -> np.ndarray:
 
 def begin(rule: Rule, X: np.ndarray, y: Any, options: dict[str, Any]) -> Run:
     """The run that `train` would make with these options, before its first update."""
+    _check_online(rule)
     run = train(rule, X, y, stop=1, progress=False, **options)
     nothing = {"step": np.zeros(0, int)}
     return dataclasses.replace(run, state=run.start, diverged=False, measured=nothing)
@@ -33,8 +34,7 @@ def begin(rule: Rule, X: np.ndarray, y: Any, options: dict[str, Any]) -> Run:
 def learn(run: Run, X: np.ndarray, y: Any, known: np.ndarray) -> Run:
     """The run after one update for each row. `known`, the data's `bounds`, widens to hold them."""
     rule, name = run.rule, type(run.rule).__name__
-    if rule.batch:
-        raise ValueError(f"{name} needs all the rows at once; use fit, or an online rule")
+    _check_online(rule)
     rows = data.checked_rows(X, run.state.weights.shape[1], getattr(rule, "gaps", False))
     codes, unit_codes = _codes(run, y)
     _warn_if_spent(rule, run.state, len(rows))
@@ -49,6 +49,11 @@ def learn(run: Run, X: np.ndarray, y: Any, known: np.ndarray) -> Run:
         warnings.warn(message, DivergenceWarning, stacklevel=3)
     state = jax.device_put(state).with_labels(run.labels) if np.isfinite(reach) else run.state
     return dataclasses.replace(run, state=state, diverged=diverged)
+
+
+def _check_online(rule: Rule) -> None:
+    if rule.batch:
+        raise ValueError(f"{type(rule).__name__} needs all the rows at once; use fit")
 
 
 def _warn_if_spent(rule: Rule, state: State, rows: int) -> None:

@@ -13,6 +13,7 @@ from jaxcomp.rules.base import Rule
 from jaxcomp.training import Run
 
 _TOPOLOGIES = {"hexagonal": Grid.hexagonal, "rectangular": Grid.rectangular}
+_LONGEST_DEFAULT_SIDE = 30
 
 
 class _Quantizer(ClusterMixin, PrototypeEstimator):
@@ -34,9 +35,9 @@ class _Quantizer(ClusterMixin, PrototypeEstimator):
     def _assign(self, scaled: np.ndarray) -> np.ndarray:
         return self.run_.predict(scaled)
 
-    def _adopt(self, run: Run, rows: np.ndarray) -> Self:
+    def _adopt(self, run: Run, scaled: np.ndarray) -> Self:
         self.run_ = run
-        self.labels_ = self._assign(self._rescaled(rows))
+        self.labels_ = self._assign(scaled)
         return self
 
 
@@ -88,7 +89,7 @@ class SelfOrganizingMap(_Quantizer):
 
     Args:
         rows, columns: The grid's size. By default it is square, with about `5 sqrt(n)` units for
-            n training rows. If only one is given, the other equals it.
+            n training rows, up to 30 x 30. If only one is given, the other equals it.
         topology: "hexagonal" or "rectangular".
         toroidal: Whether opposite edges meet.
         n_clusters: If set, the units are grouped, and `predict` gives the group of the winner.
@@ -152,7 +153,8 @@ class SelfOrganizingMap(_Quantizer):
 
     def _grid(self, samples: int) -> Grid:
         checks.choice("topology", self.topology, _TOPOLOGIES)
-        even = 2 * round(math.sqrt(5 * math.sqrt(samples)) / 2)  # A hexagonal torus needs it even.
+        usual = min(math.sqrt(5 * math.sqrt(samples)), _LONGEST_DEFAULT_SIDE)
+        even = 2 * round(usual / 2)  # A hexagonal torus needs an even number of rows.
         sides = [side for side in (self.rows, self.columns) if side is not None] or [even]
         return _TOPOLOGIES[self.topology](sides[0], sides[-1], self.toroidal)
 
@@ -160,8 +162,8 @@ class SelfOrganizingMap(_Quantizer):
         units = self.run_.predict(scaled)
         return units if self.unit_clusters_ is None else self.unit_clusters_[units]
 
-    def _adopt(self, run: Run, rows: np.ndarray) -> Self:
+    def _adopt(self, run: Run, scaled: np.ndarray) -> Self:
         self.unit_clusters_ = None
         if self.n_clusters is not None:
             self.unit_clusters_ = maps.cluster_units(run, self.n_clusters)
-        return super()._adopt(run, rows)
+        return super()._adopt(run, scaled)

@@ -91,9 +91,8 @@ class HebbianPCA(Estimator):
     def _options(self, y: Any) -> dict[str, Any]:
         return {"units": self.n_components}
 
-    def _adopt(self, run: Run, rows: np.ndarray) -> Self:
-        self.run_, scaled = run, self._rescaled(rows)
-        freedom = max(len(rows) - 1, 1)
+    def _adopt(self, run: Run, scaled: np.ndarray) -> Self:
+        self.run_, freedom = run, max(len(scaled) - 1, 1)
         self.explained_variance_ = np.sum((scaled @ self.components_.T) ** 2, axis=0) / freedom
         total = np.sum(scaled**2) / freedom
         self.explained_variance_ratio_ = self.explained_variance_ / (total or 1)

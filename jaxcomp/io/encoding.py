@@ -39,6 +39,8 @@ class Encoder:
                 return {"tuple": self(list(value))}
             case Mapping():
                 return {"dict": [[self(key), self(item)] for key, item in value.items()]}
+            case np.ndarray() if value.dtype.kind == "T":
+                return {"strings": value.tolist()}
             case np.ndarray() if value.dtype.hasobject:
                 return {"objects": self(value.tolist())}
             case np.ndarray() | jax.Array():
@@ -93,6 +95,8 @@ class Decoder:
                 return tuple(self(items))
             case {"dict": pairs}:
                 return dict(self(pairs))
+            case {"strings": items}:
+                return np.array(items, np.dtypes.StringDType())
             case {"objects": items}:
                 return np.array(self(items), object)
             case {"array": number}:
