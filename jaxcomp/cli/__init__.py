@@ -5,6 +5,7 @@ what is slow inside its body, so that `--help` is instant, and it reports a user
 raising `ValueError`, `OSError` or `MemoryError`.
 """
 
+import io
 import os
 import sys
 import warnings
@@ -35,6 +36,8 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, by default the process's own, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Any label can be printed, whatever the locale.
     try:
         cache.enable()
         with warnings.catch_warnings():

@@ -2,17 +2,18 @@
 
 import os
 import stat
+import sys
 
 import platformdirs
 
 
 def enable() -> None:
-    """Turn on JAX's persistent cache, unless the user has set it up. JAX must not be loaded yet.
+    """Turn on JAX's persistent cache, unless the user has set it up or JAX is loaded already.
 
     Whoever can write to the cache can run code as the user, so a folder that is not the user's
     alone goes unused. Without a cache, commands are only slower.
     """
-    if "JAX_COMPILATION_CACHE_DIR" in os.environ:
+    if "JAX_COMPILATION_CACHE_DIR" in os.environ or "jax" in sys.modules:
         return
     folder = platformdirs.user_cache_path("jaxcomp", appauthor=False)
     try:

@@ -130,11 +130,9 @@ def _weights(model: Model) -> Figure:
 def _in_own_units(ax: Axes, model: Model) -> None:
     """Give axes in the run's coordinates the names and scales of the data."""
     ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
-    sides = (ax.secondary_xaxis, "bottom", "xlabel"), (ax.secondary_yaxis, "left", "ylabel")
-    for at, (add, side, label) in enumerate(sides):
-        add(side, _conversions(model.offset[at], model.scale[at])).set(
-            **{label: text(model.features[at])}
-        )
+    across, up = map(_conversions, model.offset, model.scale)
+    ax.secondary_xaxis("bottom", across).set_xlabel(text(model.features[0]))
+    ax.secondary_yaxis("left", up).set_ylabel(text(model.features[1]))
 
 
 def _conversions(offset: float, scale: float) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:

@@ -38,7 +38,7 @@ class Reading:
         missing: Leave empty cells out of distances and updates, instead of refusing them.
         header: Whether the first row names the columns. By default, it does if it holds text.
         decimal: The decimal mark, for a file whose numbers leave it in doubt.
-        encoding: The text encoding, such as cp1252. By default it is detected.
+        encoding: The text encoding, such as cp1250, if it is not Unicode or Western Windows.
     """
 
     label: str | None = None

@@ -105,8 +105,8 @@ class Folder:
 
 def check_file(out: Path, read: Iterable[Path]) -> None:
     """Refuse, before any work, an output file that is a folder or one of the command's inputs."""
-    if out.is_dir():
-        raise IsADirectoryError(errno.EISDIR, "This is a folder; --out needs a file", str(out))
+    if out.exists() and not out.is_file():
+        raise ValueError(f"--out must name a file, and {out} is not one")
     if out.exists() and any(path.exists() and out.samefile(path) for path in read):
         raise ValueError(f"{out} is an input of this command; choose another --out")
 

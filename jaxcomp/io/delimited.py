@@ -2,7 +2,9 @@
 
 import csv
 import functools
+import io
 import itertools
+import re
 from collections.abc import Collection, Iterator
 
 import clevercsv
@@ -16,6 +18,8 @@ from jaxcomp.io.text import Text
 
 #: The top of a file, from which its layout is worked out, is this many lines or characters.
 _TOP_LINES, _TOP_CHARACTERS = 400, 100_000
+#: A comma in a number that ends at a semicolon or a tab does not part columns.
+_DECIMAL_COMMA = re.compile(r"(^|[;\t]) *-?\d+,\d+ *[;\t]|[;\t] *-?\d+,\d+ *$")
 
 
 def read(text: Text, header: bool | None, decimal: str | None, wanted: Collection[str]) -> Sheet:
@@ -23,6 +27,9 @@ def read(text: Text, header: bool | None, decimal: str | None, wanted: Collectio
     top = list(_top(text))
     if not "".join(top).strip():
         raise ValueError("the file is empty")
+    if (nul := text.content.find(0)) >= 0:  # pandas would end the cell there, silently.
+        line = len(text.content[: nul + 1].splitlines())
+        raise ValueError(f"line {line} has a NUL character, so the file may be damaged")
     separator = _separator(top, decimal)
     found = layout.find(_rows(top, separator), header, wanted)
     if separator == "," and header is None and decimal is None and _may_be_one_column(found):
@@ -36,6 +43,8 @@ def read(text: Text, header: bool | None, decimal: str | None, wanted: Collectio
     if found.titles:
         first = " ".join(filter(None, found.titles[0].cells))[:40]
         notes.append(f"skipped {counted(len(found.titles), 'line')} above the table: {first!r}")
+    if header is None and not any(found.names.values()):
+        notes.append("found no header, so the columns go by number")
     take = functools.partial(_take, text, separator, found, decimal)
     return Sheet(found.names, take, text=found.text, notes=notes)
 
@@ -51,12 +60,13 @@ def _top(text: Text) -> Iterator[str]:
 
 def _separator(top: list[str], decimal: str | None) -> str:
     """The separator, where a space stands for any run of blanks."""
-    lines = [line for line in top if line.strip()]
-    sample = "".join(line[:2000].rstrip("\n") + "\n" for line in lines[-50:])
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=",;\t|")
-    separator = dialect.delimiter if dialect else max(";\t|,", key=sample.count)
-    if separator == "," and decimal == "," and '"' not in sample:
-        separator = ""
+    lines = [line[:2000].rstrip("\n") for line in top if line.strip()]
+    lines = lines[len(lines) // 2 :][-50:]  # Titles and names may hold any punctuation.
+    sample = "\n".join(lines)
+    marked = sum(bool(_DECIMAL_COMMA.search(line)) for line in lines) > len(lines) / 2
+    possible = ";\t|" if marked or (decimal == "," and '"' not in sample) else ",;\t|"
+    dialect = clevercsv.Sniffer().sniff(sample + "\n", delimiters=possible)
+    separator = dialect.delimiter if dialect else max(possible, key=sample.count)
     return separator or (" " if len(lines[-1].split()) > 1 else ";")
 
 
@@ -109,7 +119,9 @@ def _take(
     for values, column in zip(X, features, strict=True):
         values[:] = _numbers(frame[column], notation, found.names[column], lines)
     verbatim = {column: frame[column].fillna("").to_numpy(object) for column in others}
-    return Cells(np.ascontiguousarray(X.T), verbatim, lambda row: f"line {lines[row]}")
+    empty = lines[-1] - lines[0] + 1 - len(lines)
+    notes = [f"skipped {counted(empty, 'empty row')} within the table"] if empty else []
+    return Cells(np.ascontiguousarray(X.T), verbatim, lambda row: f"line {lines[row]}", notes)
 
 
 def _pick(row: list[str], columns: list[int]) -> Iterator[str]:
@@ -122,13 +134,10 @@ def _parse(
     """The rows that are not blank, indexed by how far below the first they lie."""
     # One column more than any row needs, so that a stray separator at a line's end is harmless.
     width = 1 + max(max(found.names) + 1, *(len(row.cells) for row in found.body))
-    lines = text.lines()
-    for _ in range(found.body[0].begin):
-        lines.readline()
-    numeric = set(features)
+    begin, numeric = found.body[0].begin, set(features)
     try:
         frame = pd.read_csv(
-            lines,
+            _below(text, begin),
             sep=r"\s+" if separator == " " else separator,
             decimal=mark,
             header=None,
@@ -142,12 +151,28 @@ def _parse(
         )
     except pd.errors.ParserError as error:
         raise ValueError(_ragged(text, separator, width) or str(error).strip()) from None
+    blank = _blank(
+        frame, csv.reader(_below(text, begin), delimiter=separator, skipinitialspace=True)
+    )
+    return frame[~blank] if blank.any() else frame
+
+
+def _blank(frame: pd.DataFrame, records: Iterator[list[str]]) -> np.ndarray:
+    """`[rows]`, whether nothing is written in a row. pandas reads a row of NA like an empty one."""
     blank = np.ones(len(frame), bool)
-    for column in sorted(frame, key=lambda column: column not in numeric):
+    for column in frame:
         blank[blank] = ~_written(frame[column][blank])
         if not blank.any():
-            return frame
-    return frame[~blank]
+            return blank
+    blank[blank] = [not "".join(row).strip() for row in itertools.compress(records, blank)]
+    return blank
+
+
+def _below(text: Text, lines: int) -> io.TextIOWrapper:
+    rest = text.lines()
+    for _ in range(lines):
+        rest.readline()
+    return rest
 
 
 def _ragged(text: Text, separator: str, width: int) -> str | None:

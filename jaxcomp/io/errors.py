@@ -9,9 +9,10 @@ class OptionNeeded(ValueError):
     """A problem that an option would settle. Python and the command line spell it differently.
 
     Args:
-        message: The problem and its remedy, with `{option}` where the option goes.
+        message: The problem and its remedy, with `{option}` where the option goes and, for a
+            flag, `{opposite}` for its opposite.
         option: The option's name.
-        value: A value for it. A list stands for an option that is repeated.
+        value: A value for it: True for a flag. A list stands for an option that is repeated.
     """
 
     def __init__(self, message: str, option: str, value: str | bool | list[str]) -> None:
@@ -19,16 +20,19 @@ class OptionNeeded(ValueError):
         self.message, self.option, self.value = message, option, value
 
     def __str__(self) -> str:
-        return self.message.replace("{option}", f"{self.option}={self.value!r}")
+        return self._filled(f"{self.option}={self.value!r}", f"{self.option}=False")
 
     def for_command_line(self) -> str:
         """The message, with the option as it is typed in a shell."""
         if isinstance(self.value, bool):
-            typed = f"--{self.option}" if self.value else f"--no-{self.option}"
+            typed = f"--{self.option}"
         else:
             values = [self.value] if isinstance(self.value, str) else self.value
             typed = " ".join(f"--{self.option} {shlex.quote(value)}" for value in values)
-        return self.message.replace("{option}", typed)
+        return self._filled(typed, f"--no-{self.option}")
+
+    def _filled(self, option: str, opposite: str) -> str:
+        return self.message.replace("{option}", option).replace("{opposite}", opposite)
 
 
 @contextlib.contextmanager

@@ -61,11 +61,18 @@ def find(rows: list[Row], header: bool | None, wanted: Collection[str]) -> Layou
     numbers, words = (kinds[:, votes > 0] > 0).sum(axis=1), (kinds[:, votes > 0] < 0).sum(axis=1)
     if not numbers.any():
         raise ValueError(
-            "no column holds numbers; it needs rows of them, parted by commas, semicolons or tabs"
+            "there are no rows of numbers, parted by commas, semicolons, tabs or spaces"
         )
     first = int((numbers > numbers.max() / 2).argmax())  # The first row that is plainly data.
 
-    named = max(range(first), key=lambda at: (words[at], len(rows[at].filled)), default=None)
+    def likeness(at: int) -> tuple[int, int, bool]:
+        """How like a header a row is. Of equals the first wins, since units come below names."""
+        apart = rows[at].end < rows[at + 1].begin or rows[at].cells[0].startswith("# ")
+        return words[at], len(rows[at].filled), not apart
+
+    named = max(range(first), key=likeness, default=None)
+    if named is not None and 0 < words[named] <= numbers[named]:
+        first, named = named, None  # It may as well be data with a slip in it.
     if header is False or named is None or not words[named] or _is_title(rows[named], rows[first]):
         named = None
         if header or (header is None and _names_are_numbers(rows[first:], words[first], wanted)):
@@ -94,13 +101,12 @@ def _is_data(row: Row, numbers: int) -> bool:
 
 def _names_are_numbers(rows: list[Row], words: int, wanted: Collection[str]) -> bool:
     """Whether a first row that looks like data is a header, such as one of years or wavelengths."""
-    written = {key(cell) for cell in rows[0].cells}
+    written = {key(cell) for cell in set(rows[0].cells).difference(*(r.cells for r in rows[1:]))}
     if any(key(name) in written for name in wanted if cells.value(name) is None):
         return True
     if len(rows) > 1 and (words or _is_series(*rows[:2])):
         raise OptionNeeded(
-            f"line {rows[0].end} could be column names or data; if it is names, use {{option}}, "
-            "and if not, the opposite",
+            f"line {rows[0].end} could be names or data; use {{option}} or {{opposite}}",
             "header",
             True,
         )

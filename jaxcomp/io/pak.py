@@ -79,7 +79,7 @@ class Codebook:
 
 
 def read_dat(path: str | os.PathLike[str], encoding: str | None = None) -> Samples:
-    """Read a data file. The encoding is detected unless it is given."""
+    """Read a data file. Name its encoding if that is not Unicode or Western Windows."""
     with naming(path):
         return parse(text.decode(Path(path).read_bytes(), encoding).lines())[1]
 

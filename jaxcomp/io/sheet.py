@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +17,13 @@ class Cells(NamedTuple):
         X: `[rows, features]` floats, with NaN for a gap.
         verbatim: Further `[rows]` columns by position, as they are written.
         place: Where a row is to be found in the file, such as "line 12".
+        notes: What the user should know about the rows.
     """
 
     X: np.ndarray
     verbatim: dict[int, np.ndarray]
     place: Callable[[int], str]
+    notes: Sequence[str] = ()
 
 
 @dataclasses.dataclass

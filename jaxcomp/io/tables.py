@@ -75,7 +75,7 @@ def read_table(
         missing: "ignore" reads empty cells as NaN. Otherwise they are refused.
         header: Whether the first row names the columns. By default, it does if it holds text.
         decimal: The decimal mark, "." or ",". By default the numbers show which.
-        encoding: The text encoding. By default it is detected.
+        encoding: The text encoding, such as "cp1250", if it is not Unicode or Western Windows.
     """
     if missing is not None:
         checks.choice("missing", missing, ["ignore"])
@@ -105,6 +105,7 @@ def read_table(
             sheet.notes.append(f"left out {listing(map(sheet.name, unused))}")
 
         cells = sheet.take(chosen, kept if labels is None else [*kept, labels])
+        sheet.notes += cells.notes
         if features is None:
             screening.for_training(sheet, cells, chosen)
         screening.values(sheet, cells, chosen, gaps=missing is not None)

@@ -7,11 +7,8 @@ import chardet
 
 from jaxcomp.io.errors import OptionNeeded
 
-#: What spreadsheets write. A table has too few letters to choose well among every encoding.
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1250", "cp1251", "cp1252", "cp932", "gb18030"),
-)
+#: A table has too few letters to tell one code page from another, so the rest must be asked for.
+_ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"
 
 
 class Text(NamedTuple):
@@ -37,6 +34,7 @@ def decode(raw: bytes, encoding: str | None) -> Text:
         content = raw.decode(name).encode()
     except (LookupError, UnicodeError) as error:
         message = f"cannot read it as {name} ({error}); name its encoding, as in {{option}}"
-        raise OptionNeeded(message, "encoding", "cp1252") from None
+        raise OptionNeeded(message, "encoding", "cp1250") from None
     guessed = not (encoding or raw.isascii() or name.lower().startswith("utf"))
-    return Text(content, [f"took the encoding to be {name}"] if guessed else [])
+    note = f"read as {name}; if accents look wrong, name the encoding"
+    return Text(content, [note] if guessed else [])

@@ -1,0 +1,57 @@
+"""What commands write: nothing earlier is lost, and text stays text."""
+
+import io
+
+import numpy as np
+import pytest
+
+from jaxcomp.cli.outputs import Folder, distinct, write_csv
+
+
+def contents(folder):
+    return {path.name: path.read_text() for path in folder.iterdir()}
+
+
+def write(folder, text, names=("a.txt",), overwrite=False):
+    with Folder(folder, overwrite) as out:
+        for name in names:
+            with out.writing(name) as path:
+                path.write_text(text)
+
+
+def test_earlier_results_share_a_number_and_other_files_are_untouched(tmp_path, capsys):
+    (tmp_path / "mine.txt").write_text("mine")
+    write(tmp_path, "1")
+    write(tmp_path, "2", ["a.txt", "b"])
+    write(tmp_path, "3", ["a.txt", "b"])
+    assert "Kept what was there as a.earlier-2.txt, b.earlier-2" in capsys.readouterr().err
+    write(tmp_path, "4", overwrite=True)
+    assert contents(tmp_path) == {
+        "mine.txt": "mine",
+        "a.earlier-1.txt": "1",
+        "a.earlier-2.txt": "2",
+        "b.earlier-2": "2",
+        "a.txt": "4",
+        "b": "3",
+    }
+
+
+def test_a_failed_write_changes_nothing(tmp_path):
+    write(tmp_path, "whole")
+    with pytest.raises(ValueError, match="shorter"), Folder(tmp_path) as folder:
+        folder.csv("a.txt", {"long": [1, 2], "short": [1]})
+    assert contents(tmp_path) == {"a.txt": "whole"}
+
+
+def test_a_spreadsheet_finds_no_formula_and_numbers_stay_numbers():
+    file = io.StringIO()
+    labels = np.array(["=1+1", "@x", "+a", "-2+3", "-1", "-", "a,b"])
+    write_csv(file, {"=name": labels, "n": np.float32([-0.1, np.nan, 1, 1, 1, 1, 1])})
+    assert file.getvalue().splitlines() == [
+        *("'=name,n", "'=1+1,-0.1", "'@x,", "'+a,1.0", "'-2+3,1.0"),
+        *("-1,1.0", "-,1.0", '"a,b",1.0'),
+    ]
+
+
+def test_a_clash_of_names_loses_no_column():
+    assert distinct({"a": [1], "b": [2]}, {"a": [3], "x_a": [4]}, "x_") == {"x_x_a": [1], "b": [2]}
