@@ -81,6 +81,16 @@ def test_defaults_revive_every_unit(rule, distance):
     assert distortion < 1.05 / 96  # A 4 x 4 grid has 1/96.
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [jc.Conscience(), jc.NeuralGas(radius=jc.exponential(50, 0.01))],
+    ids=["conscience", "gas"],
+)
+def test_a_hundred_distant_units_all_come_to_life(rule):
+    start = np.random.default_rng(2).normal(1000, 30, (100, 2))
+    assert len(set(jc.train(rule, SQUARE, start=start).predict(SQUARE))) == 100
+
+
 @pytest.mark.parametrize("scale", [2.0**-20, 2.0**20])
 def test_conscience_does_not_depend_on_the_scale(scale, float64):
     plain, scaled = (

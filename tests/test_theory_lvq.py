@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_array_less
 
 import jaxcomp as jc
 from jaxcomp.theory import lvq
@@ -20,7 +20,7 @@ RULES = {"LVQ1": jc.LVQ1(), "LFM": jc.LFM(), "LVQ+/-": jc.LVQ21(window=1), "WTA"
     [
         (EQUAL, "LVQ1", 1, SHORT, {2: 0.3075, 10: 0.2107, 50: 0.1722}),
         (EQUAL, "LFM", 1, SHORT, {2: 0.3198, 10: 0.2530, 50: 0.2300}),
-        (EQUAL, "LVQ+/-", 1, SHORT, {2: 0.1917, 10: 0.2}),
+        (EQUAL, "LVQ+/-", 1, SHORT, {2: 0.1917, 10: 0.2, 50: 0.2}),
         (EQUAL, "WTA", 1, ALIGNED, {2: 0.3539, 10: 0.4059}),
         (UNEQUAL, "LVQ1", 0.5, SHORT, {10: 0.1213}),
         (UNEQUAL, "LFM", 0.5, SHORT, {10: 0.1564}),
@@ -43,7 +43,10 @@ def test_learning_curves(model, name, rate, start, errors):
     )
     R, Q, error = (runs.mean(axis=0) for runs in model.overlaps(results.trajectory))
     assert_allclose(error, predicted.error, atol=0.01)
-    assert_allclose([R, Q], [predicted.R, predicted.Q], atol=0.03, rtol=0.06)
+    # By time 50 LVQ+/- has grown by e^30, so that small differences in its rate have compounded.
+    share = np.where((name == "LVQ+/-") & (times == 50), 0.12, 0.06)[:, None, None]
+    for simulated, expected in (R, predicted.R), (Q, predicted.Q):
+        assert_array_less(abs(simulated - expected), 0.03 + share * abs(expected))
 
 
 def test_the_error_is_that_of_the_samples():

@@ -88,7 +88,7 @@ def test_wta_reaches_the_optimum(units):
     assert 1 < reached / quantization.lloyd_max(units).distortion < 1.01
 
 
-@pytest.mark.parametrize("rate", [0.01, 0.02, 0.04])
+@pytest.mark.parametrize("rate", [0.005, 0.01, 0.02, 0.04])
 def test_excess_distortion_at_a_constant_rate(rate):
     optimum = quantization.lloyd_max(4)
     levels = second_half(jc.WTA(rate), gaussian, optimum.levels, 400_000)

@@ -33,7 +33,7 @@ def voronoi(weights: Any, X: Any = None, ax: Axes | None = None, color: Any = CO
 def map_net(
     weights: Any, grid: Grid, X: Any = None, ax: Axes | None = None, color: Any = COLORS[0]
 ) -> Axes:
-    """A map's `[units, 2]` weights, joined where units are neighbours on the grid, over any data."""
+    """A map's `[units, 2]` weights, each joined to its neighbours on the grid, over any data."""
     if not isinstance(grid, Grid):
         raise TypeError(f"grid must be the map's Grid, such as run.rule.grid, not {type(grid)}")
     if len(weights) != grid.units:
@@ -50,8 +50,9 @@ def _draw_units(weights: Any, X: Any, ax: Axes | None, color: Any) -> tuple[Axes
     ax = axes(ax)
     if rows is not None:
         shown = rows[:: -(-len(rows) // _MOST_ROWS_DRAWN)]
-        ax.scatter(*shown.T, s=3, color="0.78", linewidths=0, rasterized=True)
-    ax.scatter(*w.T, s=np.clip(1000 / len(w), 2, 25), color=color, linewidths=0, zorder=3)
+        ax.scatter(shown[:, 0], shown[:, 1], s=3, color="0.78", linewidths=0, rasterized=True)
+    area = np.clip(1000 / len(w), 2, 25)
+    ax.scatter(w[:, 0], w[:, 1], s=area, color=color, linewidths=0, zorder=3)
     names = getattr(X, "columns", ["feature 0", "feature 1"])
     ax.set(xlabel=text(names[0]), ylabel=text(names[1]))
     return ax, w
