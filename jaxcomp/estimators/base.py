@@ -13,6 +13,7 @@ from jaxcomp import checks
 from jaxcomp.estimators import batches
 from jaxcomp.io.classes import Saveable
 from jaxcomp.rules.base import Rule
+from jaxcomp.scaling import offset_and_scale
 from jaxcomp.training import Run, train
 
 #: Cells are left for `train` and `predict` to check, since they name the one at fault.
@@ -67,10 +68,11 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self._rescaled(validate_data(self, X, reset=False, **AS_FLOAT64))
 
     def _fit(self, X: Any, y: Any, whole: bool) -> Self:
-        vars(self).pop("run_", None)  # A fit that fails must not leave old weights in new units.
+        if self.__sklearn_is_fitted__():
+            del self.run_  # A fit that fails must not leave old weights in new units.
         rows, y = self._validated(X, y, reset=True)
         rule = self._make_rule(rows, y)
-        self.offset_, self.scale_ = _scaling(rows, self._centers(rule), self.standardize)
+        self.offset_, self.scale_ = offset_and_scale(rows, self._centers(rule), self.standardize)
         self.seed_, self.n_samples_seen_ = _seed(self.random_state), len(rows)
         scaled = self._rescaled(rows)
         self._bounds = batches.bounds(scaled)
@@ -129,25 +131,6 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Take up a run that has just learned from these rescaled rows."""
         self.run_ = run
         return self
-
-
-def _scaling(rows: np.ndarray, center: bool, standardize: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's offset and scale, from its finite cells. A constant column has scale 1."""
-    if not isinstance(standardize, bool | np.bool_):
-        raise ValueError(f"standardize must be True or False, not {standardize!r}")
-    known = np.isfinite(rows)
-    count = np.maximum(known.sum(axis=0), 1)
-    # Measuring from one cell of each column keeps a constant column exactly constant.
-    anchor = np.nan_to_num(rows[known.argmax(axis=0), np.arange(rows.shape[1])], posinf=0, neginf=0)
-    offsets = np.subtract(rows, anchor, out=np.zeros(rows.shape), where=known)
-    shift, scale = offsets.sum(axis=0) / count, np.ones_like(anchor)
-    if standardize:
-        np.subtract(offsets, shift, out=offsets, where=known)
-        size = np.maximum(offsets.max(axis=0), -offsets.min(axis=0))
-        offsets /= np.where(size > 0, size, 1)  # So that the squares cannot overflow.
-        spread = size * np.sqrt(np.einsum("ij,ij->j", offsets, offsets) / count)
-        scale = np.where(spread > 0, spread, 1)
-    return (anchor + shift) * center, scale
 
 
 def _seed(random_state: Any) -> int:

@@ -82,11 +82,11 @@ def _codes(run: Run, y: Any) -> tuple[Any, Any]:
 def _advance(rule: Rule, state: State, rows: np.ndarray, codes: Any) -> State:
     first, horizon = int(state.step), int(state.horizon)
     states = jax.tree.map(lambda leaf: np.asarray(leaf, _precision(leaf))[None], state)
-    order = np.arange(_BLOCK, dtype=np.int32)[:, None]
+    order: Any = np.arange(_BLOCK, dtype=np.int32)[:, None]
     for block in range(first - first % _BLOCK, first + len(rows), _BLOCK):
         shown = block - first + order[:, 0]
         X, y = jax.tree.map(lambda all, at=shown: all.take(at, 0, mode="clip"), (rows, codes))
-        settings = {
+        settings: dict[str, Any] = {
             name: _values(schedule, block, horizon).astype(rows.dtype)
             for name, schedule in rule.settings().items()
         }

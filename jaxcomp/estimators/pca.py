@@ -50,7 +50,7 @@ class HebbianPCA(Estimator):
 
     @property
     def components_(self) -> np.ndarray:
-        """`[components, features]`, the weights, in `rescale`'s coordinates. Signs are arbitrary."""
+        """`[components, features]`, the weights in `rescale`'s coordinates, of arbitrary sign."""
         return np.asarray(self.run_.state.weights, float)
 
     @property

@@ -49,7 +49,7 @@ def _define_ours(base: type) -> None:
         _ = jaxcomp.estimators
 
 
-def _subclasses(base: type) -> Iterator[type]:
+def _subclasses(base: type[object]) -> Iterator[type]:
     for cls in base.__subclasses__():
         yield cls
         yield from _subclasses(cls)

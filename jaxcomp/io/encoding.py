@@ -130,7 +130,7 @@ def _completed(state: State, run: Run) -> State:
         blank = jax.eval_shape(lambda: numbers.init(state.weights, run.labels).memory)
     if [leaf.shape for leaf in jax.tree.leaves(blank)] != [leaf.shape for leaf in state.memory]:
         raise ValueError(f"its memory is not of the shape that {type(run.rule).__name__} keeps")
-    state = state.replace(memory=jax.tree.structure(blank).unflatten(state.memory))
+    state = state.replace(memory=jax.tree.unflatten(jax.tree.structure(blank), state.memory))
     # JAX would round float64 weights unless x64 is on, so then they stay NumPy arrays.
     held = jax.dtypes.canonicalize_dtype(state.weights.dtype) == state.weights.dtype
     return (jax.device_put(state) if held else state).with_labels(run.labels)
