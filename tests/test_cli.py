@@ -97,7 +97,7 @@ def test_from_an_export_with_gaps_to_a_clustered_map(run, plants):
 
     run("plot jaxcomp-output/survey.jaxcomp survey.csv --label kind --format svg")
     drawn = {path.stem for path in Path("jaxcomp-output/survey-plots").glob("*.svg")}
-    assert drawn == {"curves", "u_matrix", "planes", "clusters", "hits", "labels"}
+    assert drawn == {"curves", "u_matrix", "planes", "clusters", "hits", "labels", "regions"}
     model = Model.load(Path("jaxcomp-output/survey.jaxcomp"), inputs.AS_IT_COMES)
     plane = dict(figures.every(model, None))["planes"].axes[0].collections[0].get_array()
     assert np.asarray(plane) - 1e9 == pytest.approx(np.ones(12), abs=1.1)
@@ -128,6 +128,13 @@ def test_a_saved_run_serves_as_a_model(run):
     assert np.abs(outputs).tolist() == pytest.approx([2, 2, 0, 0], abs=0.02)
     run("plot m rows.npy --out figures")
     assert "weights.png" in os.listdir("figures")
+
+
+def test_pixels_are_drawn_as_images_in_their_own_units(run):
+    Path("dots.csv").write_text("pixel1,pixel2,pixel3,pixel4\n" + "0,0,9,9\n9,9,0,0\n" * 2)
+    run("fit dots.csv --units 2 --out m")
+    drawn = dict(figures.every(Model.load(Path("m"), inputs.AS_IT_COMES), None))
+    assert drawn["images"].axes[0].images[0].get_clim() == pytest.approx((0, 9), abs=1e-4)
 
 
 def test_a_diverged_model_is_not_saved(run):

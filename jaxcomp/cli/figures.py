@@ -1,6 +1,5 @@
 """The figures that suit a saved model, with its features' names and units."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -33,6 +32,9 @@ def every(model: Model, table: Table | None) -> Named:
         yield from _of_map(model, table)
     else:
         yield "prototypes" if model.has_prototypes else "weights", _weights(model)
+    count = len(model.features)
+    if math.isqrt(count) ** 2 == count and all(n.startswith("pixel") for n in model.features):
+        yield "images", _alone(plots.prototype_images, model.unscaled)
     if isinstance(run.rule, GMLVQ):
         yield "relevances", _alone(plots.relevances, run, model.features)
     if table is None:
@@ -50,11 +52,10 @@ def _of_map(model: Model, table: Table | None) -> Named:
     run = model.run
     if model.grid is not None and model.grid.units > 1:
         yield "u_matrix", _alone(plots.u_matrix, run)
-    unscaled = dataclasses.replace(run, state=run.state.replace(weights=model.weights))
     for page, first in enumerate(range(0, len(model.features), _PLANES_PER_PAGE), start=1):
         shown = range(len(model.features))[first : first + _PLANES_PER_PAGE]
         planes, panels = _panels(len(shown), (2.9, 2.2))
-        plots.component_planes(unscaled, model.features, shown, panels)
+        plots.component_planes(model.unscaled, model.features, shown, panels)
         yield f"planes_{page}" if page > 1 else "planes", planes
     if model.clusters is not None:
         yield "clusters", _clusters(model, model.clusters)

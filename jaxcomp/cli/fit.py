@@ -99,7 +99,11 @@ def fit(
     from jaxcomp.cli.models import Model
 
     estimator = _estimator(kind, rule, given).set_params(
-        steps=steps, standardize=standardize, missing=reading.missing or "refuse", random_state=seed
+        steps=steps,
+        standardize=standardize,
+        missing=reading.missing or "refuse",
+        random_state=seed,
+        verbose=True,
     )
     with outputs.Folder(out.parent, overwrite) as folder:
         _train(estimator, table)

@@ -95,6 +95,11 @@ class Model:
         weights = np.asarray(self.run.state.weights)
         return weights * self.scale + self.offset if self.has_prototypes else weights
 
+    @property
+    def unscaled(self) -> Run:
+        """The run with `weights` in place of its own, for drawing them."""
+        return dataclasses.replace(self.run, state=self.run.state.replace(weights=self.weights))
+
     def places(self, units: np.ndarray) -> dict[str, np.ndarray]:
         """The columns that say which units these are and, on a lattice, where they lie."""
         if self.grid is None or self.grid.shape is None:
