@@ -118,6 +118,15 @@ def test_a_long_optax_schedule_in_float64(iris, path, float64):
     assert_same_state(loaded.resume(iris[0]).state, jc.train(rule, iris[0], steps=70_000).state)
 
 
+def test_a_float32_run_resumes_in_float64(iris, path):
+    jc.save(path, jc.train(jc.OLVQ1(), *iris, steps=1500, stop=750))
+    unbroken = jc.train(jc.OLVQ1(), *iris, steps=1500)
+    with jax.enable_x64(True):
+        resumed = jc.load(path).resume(*iris)
+    assert resumed.state.weights.dtype == np.float64
+    np.testing.assert_allclose(resumed.state.weights, unbroken.state.weights, atol=1e-4)
+
+
 def test_float64_weights_survive_a_float32_process(iris, path):
     with jax.enable_x64(True):
         run = jc.train(jc.WTA(), iris[0], steps=100)

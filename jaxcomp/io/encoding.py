@@ -131,6 +131,12 @@ def _completed(state: State, run: Run) -> State:
     if [leaf.shape for leaf in jax.tree.leaves(blank)] != [leaf.shape for leaf in state.memory]:
         raise ValueError(f"its memory is not of the shape that {type(run.rule).__name__} keeps")
     state = state.replace(memory=jax.tree.unflatten(jax.tree.structure(blank), state.memory))
-    # JAX would round float64 weights unless x64 is on, so then they stay NumPy arrays.
-    held = jax.dtypes.canonicalize_dtype(state.weights.dtype) == state.weights.dtype
-    return (jax.device_put(state) if held else state).with_labels(run.labels)
+    return jax.tree.map(_in_working_precision, state).with_labels(run.labels)
+
+
+def _in_working_precision(array: np.ndarray) -> Any:
+    """Widened if x64 is on. An array that JAX would have to round stays a NumPy array."""
+    if jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
+        return array
+    wide = array.astype(float) if array.dtype == np.float32 else array
+    return jax.device_put(wide)
