@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -23,7 +24,7 @@ class Data:
 
     Attributes:
         X: `[rows, features]`: the `given` rows that may train, then any validation rows.
-        y: `[rows]` indices into `classes` (-1 for a class that no training row has), or None.
+        y: `[rows]` indices into `classes` (-1 for a label that is not among them), or None.
         low, high: `[features]`, the range of the given rows.
     """
 
@@ -189,8 +190,12 @@ def encode(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def _with_classes(classes: np.ndarray, known: Any) -> np.ndarray:
-    """The classes of a given start, which must include those of the data."""
+    """The classes of a given start, in the data's own type if the two have the same ones."""
     known = np.unique(np.asarray(known))
-    if (orphans := classes[encode(classes, known) < 0]).size:
-        raise ValueError(f"the start has no prototype of class {orphans.tolist()[0]!r}")
-    return classes if len(known) == len(classes) else known
+    orphans = classes[encode(classes, known) < 0].tolist()
+    if len(orphans) == len(classes):
+        raise ValueError(f"the start's labels {known.tolist()} are none of y's, {orphans}")
+    if orphans:
+        message = f"the start has no prototype of {orphans}, so those rows are always misclassified"
+        warnings.warn(message, stacklevel=6)
+    return classes if len(known) == len(classes) and not orphans else known

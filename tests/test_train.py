@@ -49,7 +49,7 @@ def spoilt(value):
         ({"order": [0, 20]}, "order names row 20"),
         ({"start": "best"}, "start must be one of"),
         ({"start": jc.LVQ1().init(np.eye(3), [0, 1, 1])}, "start has 3 features, but X has 2"),
-        ({"start": jc.LVQ1().init(np.eye(2), [0, 2])}, "no prototype of class 1"),
+        ({"start": jc.LVQ1().init(np.eye(2), ["0", "1"])}, "are none of y's"),
         ({"valid": (np.eye(3), [0, 1, 1])}, "valid X has 3 features"),
         ({"rule": jc.LVQ1(optax.linear_schedule(0.1, -0.1, 50))}, "learning_rate must be"),
         ({"rule": jc.LVQ1}, "rule must be a rule"),
@@ -59,6 +59,16 @@ def test_bad_input_is_named_before_any_training(changes, message, monkeypatch):
     monkeypatch.delattr("jaxcomp.engines.advance")
     with pytest.raises((ValueError, TypeError), match=message):
         jc.train(**{"rule": jc.LVQ1(), "X": SMALL, "y": HALVES} | changes)
+
+
+def test_a_start_may_lack_a_class():
+    rule = jc.LVQ1(0.5)
+    with pytest.warns(UserWarning, match=r"no prototype of \['c'\]"):
+        run = jc.train(
+            rule, [[1], [9]], ["c", "b"], start=rule.init([[0], [8]], ["a", "b"]), order=[0, 1]
+        )
+    assert run.state.weights.tolist() == [[-0.5], [8.5]]
+    assert run.history.accuracy[-1] == 0.5
 
 
 def test_predict_names_a_bad_cell():

@@ -106,7 +106,8 @@ def _report(folder: outputs.Folder, results: "dict[str, xarray.Dataset]") -> Non
     folder.figure("curves.png", comparisons.convergence(alike))
     folder.figure("heat_map.png", comparisons.heat_maps(alike))
 
+    runs = ranking["runs"].sum()
     places = ranking.index[:_SHOWN].union(ranking.drop_duplicates("rule").index)
     shown = ranking.loc[places].rename(lambda place: place + 1)
-    print(f"Held-out accuracy of {len(ranking):,} settings, from {ranking['runs'].sum():,} runs:\n")
+    print(f"Held-out accuracy, best first (settings: {len(ranking):,}; runs: {runs:,})\n")
     print(shown.to_string(na_rep="-", formatters=dict.fromkeys(["mean", "std"], "{:.4f}".format)))

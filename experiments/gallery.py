@@ -1,0 +1,48 @@
+"""Redraw every figure that needs no outside data, and write the gallery's page."""
+
+import importlib
+from pathlib import Path
+
+RESULTS = Path(__file__).parents[1] / "results"
+FIGURES = (
+    "digits_sweep",
+    "oja_convergence",
+    "oja_stability",
+    "oja_noise",
+    "vector_quantization",
+    "dead_units",
+    "map_unfolding",
+    "map_laws",
+    "digits_map",
+    "lvq_learning_curves",
+    "lvq_window",
+    "modern_lvq",
+    "wine_relevances",
+)
+#: Figures whose scripts take the folder of the StatLog files.
+OUTSIDE = ("statlog",)
+
+INTRODUCTION = """\
+# Gallery
+
+`make results` redraws, from fixed seeds, every figure that needs no outside data. Each script also
+writes its numbers to a CSV file of the same name. The `speed_*.csv` files are from the
+[benchmark](../docs/speed.md), and `defaults.csv` compares the [estimators' defaults](../docs/estimators.md).
+"""
+
+
+def main():
+    sections = [INTRODUCTION]
+    for name in FIGURES + OUTSIDE:
+        script = importlib.import_module(f"experiments.{name}")
+        if name in FIGURES:
+            print(name, flush=True)
+            script.main()
+        command = f"python -m experiments.{name}" + " FOLDER" * (name in OUTSIDE)
+        sentence = script.__doc__.splitlines()[0]
+        sections.append(f"## {name}\n\n{sentence}\n\n![{name}]({name}.png)\n\n`{command}`\n")
+    (RESULTS / "README.md").write_text("\n".join(sections), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
