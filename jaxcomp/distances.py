@@ -6,6 +6,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
+from jaxcomp import xla
+
 DISTANCES = ("euclidean", "cosine", "dot")
 
 
@@ -46,7 +48,7 @@ def by_feature(x: Array, weights: Array, gaps: bool = False) -> Array:
 
 def nearest(distances: Array) -> Array:
     """The index of the least of `[units]` distances. A tie goes to the lowest; NaN never wins."""
-    return _nearest(lax.stop_gradient(distances))
+    return _nearest(lax.stop_gradient(distances))[0]
 
 
 def two_nearest(distances: Array) -> Array:
@@ -54,35 +56,49 @@ def two_nearest(distances: Array) -> Array:
     return _two_nearest(lax.stop_gradient(distances))
 
 
-def _keys(distances: Array) -> Array:
-    """Integers in the order of the distances: their minimum vectorises, and a float's does not."""
+def best_two(table: Array) -> tuple[Array, Array]:
+    """For each column of a `[units, n]` table: the `[2, n]` nearest units and their distances."""
+    if not xla.tuning():
+        units = _by_minima(table, 2)
+        return units, jnp.take_along_axis(table, units, axis=0)
+
+    # On a CPU, one pass down the table keeps the columns in the vector lanes.
+    def visit(unit: Array, best: tuple[Array, ...]) -> tuple[Array, ...]:
+        first, second, least, next_least = best
+        d = lax.dynamic_index_in_dim(table, unit, keepdims=False, allow_negative_indices=False)
+        wins, places, unit = d < least, d < next_least, jnp.asarray(unit, jnp.int32)
+        return (
+            jnp.where(wins, unit, first),
+            jnp.where(wins, first, jnp.where(places, unit, second)),
+            jnp.where(wins, d, least),
+            jnp.where(wins, least, jnp.where(places, d, next_least)),
+        )
+
+    none, far = jnp.zeros(table.shape[1], jnp.int32), jnp.full_like(table[0], jnp.inf)
+    best = lax.fori_loop(0, len(table), visit, (none, none, far, far), unroll=4)
+    return jnp.stack(best[:2]), jnp.stack(best[2:])
+
+
+def _by_minima(distances: Array, count: int) -> Array:
+    """`[count, ...]`, the indices of the least values along the first axis."""
+    # These integers are in the order of the distances. Their minimum vectorises; a float's does not.
     integer = jnp.iinfo(f"int{8 * distances.dtype.itemsize}")
     bits = lax.bitcast_convert_type(distances, integer.dtype)
-    return jnp.where(
-        jnp.isnan(distances), integer.max, jnp.where(bits < 0, bits ^ integer.max, bits)
-    )
+    keys = jnp.where(bits < 0, bits ^ integer.max, bits)
+    keys = jnp.where(jnp.isnan(distances), integer.max, keys)
+    units, found = lax.broadcasted_iota(jnp.int32, keys.shape, 0), []
+    for _ in range(count):
+        least = keys == keys.min(axis=0, keepdims=True)
+        found.append(jnp.where(least, units, len(keys) - 1).min(axis=0))
+        keys = jnp.where(units == found[-1][None], integer.max, keys)
+    return jnp.stack(found)
 
 
-def _first_least(keys: Array) -> Array:
-    units = lax.broadcasted_iota(jnp.int32, keys.shape, 0)
-    return jnp.where(keys == keys.min(axis=0, keepdims=True), units, len(keys) - 1).min(axis=0)
+def _search(count: int) -> Callable[[Array], Array]:
+    """The search for the `count` nearest units, which under `vmap` puts the batch last."""
+    search = custom_vmap(lambda distances: _by_minima(distances, count))
+    search.def_vmap(lambda size, batched, distances: (best_two(distances.T)[0][:count].T, True))
+    return search
 
 
-def _batch_last(search: Callable[[Array], Array]) -> Callable[[Array], Array]:
-    """Under `vmap`, keep the batch on the last axis, so that it fills the vector lanes."""
-    batched = custom_vmap(search)
-    batched.def_vmap(lambda size, is_batched, distances: (search(distances.T).T, True))
-    return batched
-
-
-@_batch_last
-def _nearest(distances: Array) -> Array:
-    return _first_least(_keys(distances))
-
-
-@_batch_last
-def _two_nearest(distances: Array) -> Array:
-    keys = _keys(distances)
-    first = _first_least(keys)
-    taken = lax.broadcasted_iota(jnp.int32, keys.shape, 0) == first[None]
-    return jnp.stack([first, _first_least(jnp.where(taken, jnp.iinfo(keys.dtype).max, keys))])
+_nearest, _two_nearest = _search(1), _search(2)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxcomp import xla
-from jaxcomp.distances import by_feature, measure, two_nearest
+from jaxcomp.distances import best_two, by_feature, measure
 
 _TABLE_CELLS = 2**16
 _FEW_FEATURES = 8
@@ -55,7 +55,7 @@ def euclidean(X: Array, weights: Array) -> Winners:
 
     def block(rows: Array) -> Winners:
         # |x - w|^2, less a term that is the same for all units.
-        products = jnp.matmul(-2 * centred, rows.T, precision="highest")
+        products = xla.product(-2 * centred, rows.T)
 
         def rank(products: Array) -> Winners:
             def directly(pair: Array) -> Array:
@@ -74,8 +74,7 @@ def euclidean(X: Array, weights: Array) -> Winners:
 
 
 def _best_two(table: Array) -> Winners:
-    units = jax.vmap(two_nearest, in_axes=1, out_axes=1)(table)
-    return Winners(units, jnp.take_along_axis(table, units, axis=0, mode="promise_in_bounds"))
+    return Winners(*best_two(table))
 
 
 def _in_blocks(

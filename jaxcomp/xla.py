@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
-from jax import lax
+import jax.numpy as jnp
+from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 _CPU_OPTIONS: dict[str, Any] = {
@@ -108,10 +109,29 @@ def one_kernel(function: Callable[..., Any], *args: Any, in_place: bool = False)
     return jax.tree.unflatten(structure, lax.optimization_barrier(([first, *others], inputs))[0])
 
 
+def only_if(needed: Array, change: Callable[[Any], Any], value: Any) -> Any:
+    """`change(value)`, which a CPU skips if it is not `needed`.
+
+    The branch also stops XLA from recomputing what `change` reads for each value that it writes.
+    """
+    return lax.cond(needed, change, lambda same: same, value) if tuning() else change(value)
+
+
+def product(a: Array, b: Array) -> Array:
+    """`a @ b` at full precision. A CPU always has it, and asking there can cost a slower method."""
+    return jnp.matmul(a, b, precision="default" if tuning() else "highest")
+
+
 def _primitives(jaxpr: Any) -> Iterator[str]:
     """The name of every operation in a traced program, nested ones included."""
     for equation in jaxpr.eqns:
-        yield equation.primitive.name
+        # Inside a kernel, jaxlib 0.10 multiplies two matrices by a naive loop.
+        slow = equation.primitive.name == "dot_general" and equation.outvars[0].aval.ndim > 1
+        yield (
+            "matrix product"
+            if slow and equation.outvars[0].aval.size > 256
+            else equation.primitive.name
+        )
         for parameter in jax.tree.leaves(equation.params):
             if hasattr(parameter, "eqns"):
                 yield from _primitives(parameter)

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxcomp import xla
+from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.state import State
 
 
@@ -51,6 +54,10 @@ class Feed(NamedTuple):
             for name, table in self.settings.items()
         }
 
+    def loop(self, step: Callable[[Array, Any], Any], first: Any) -> Any:
+        """Fold `step(t, carry)` over the steps, as one kernel."""
+        return xla.one_kernel(lambda carry: lax.fori_loop(self.begin, self.end, step, carry), first)
+
     def _of_run(self, table: Array, *step: Array) -> Array:
         return pick(table, *step) if self.run is None else pick(table, *step, self.run)
 
@@ -60,12 +67,46 @@ def pick(table: Array, *indices: Any) -> Array:
     return table.at[indices].get(mode="clip", wrap_negative_indices=False)
 
 
+def put(table: Array, values: Array, index: Any, axis: int = 0) -> Array:
+    """`table` with one slice along `axis` replaced, in place."""
+    return lax.dynamic_update_index_in_dim(table, values, index, axis, allow_negative_indices=False)
+
+
 def each_run(advance: Callable[[State, Feed], State], states: State, feed: Feed) -> State:
     """Advance the runs of a tile one after another."""
     runs = jnp.arange(len(states.weights))
     return lax.map(lambda one: advance(one[0], feed._replace(run=one[1])), (states, runs))
 
 
-def unread_weights(state: State, shape: tuple[int, ...], step: Array, memory: Any) -> State:
-    """The state that `gains` sees in a fast engine, which holds the weights in its own form."""
-    return state.replace(weights=jnp.zeros(shape, state.weights.dtype), step=step, memory=memory)
+def gains_at(
+    rule: GainRule, state: State, feed: Feed, t: Array, distances: Array, memory: Any
+) -> Gains:
+    """The gains at step t, for an engine that began at `state` and holds the weights its own way.
+
+    If the feed speaks for all its runs, the distances, the memory and the gains have runs last.
+    """
+
+    def of_run(values: Any, label: Any, state: State, distances: Array, memory: Any) -> Gains:
+        unread, step = jnp.zeros_like(state.weights), state.step + t - feed.begin
+        seen = state.replace(weights=unread, step=step, memory=memory)
+        return rule.bind(**values).full_gains(distances, label, seen)
+
+    arguments = feed.values(t), feed.sample(t)[1], state, distances, memory
+    if feed.run is not None:
+        return of_run(*arguments)
+    return jax.vmap(of_run, (0, None if feed.shared else 0, 0, -1, -1), out_axes=-1)(*arguments)
+
+
+def advanced(state: State, feed: Feed, weights: Array, memory: Any) -> State:
+    """The state after a feed's steps."""
+    return state.replace(weights=weights, memory=memory, step=state.step + feed.end - feed.begin)
+
+
+def runs_last(memory: Any) -> Any:
+    """A tile's memory with the axis of runs moved from first to last."""
+    return jax.tree.map(lambda leaf: jnp.moveaxis(leaf, 0, -1), memory)
+
+
+def runs_first(memory: Any) -> Any:
+    """The inverse of `runs_last`."""
+    return jax.tree.map(lambda leaf: jnp.moveaxis(leaf, -1, 0), memory)

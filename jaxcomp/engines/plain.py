@@ -3,7 +3,6 @@
 import jax
 from jax import Array, lax
 
-from jaxcomp import xla
 from jaxcomp.engines.feed import Feed, each_run
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
@@ -16,7 +15,7 @@ def plain(rule: Rule, states: State, feed: Feed) -> State:
         def step(t: Array, state: State) -> State:
             return rule.bind(**feed.values(t)).update(state, *feed.sample(t))
 
-        return xla.one_kernel(lambda first: lax.fori_loop(feed.begin, feed.end, step, first), state)
+        return feed.loop(step, state)
 
     return each_run(advance, states, feed)
 
@@ -31,7 +30,7 @@ def stacked(rule: Rule, states: State, feed: Feed) -> State:
     def step(t: Array, states: State) -> State:
         return update(feed.values(t), states, feed.sample(t))
 
-    return xla.one_kernel(lambda first: lax.fori_loop(feed.begin, feed.end, step, first), states)
+    return feed.loop(step, states)
 
 
 def batch(rule: Rule, states: State, feed: Feed) -> State:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxcomp import checks, search
+from jaxcomp import checks, search, xla
 from jaxcomp.distances import DISTANCES, difference, directions, measure
 from jaxcomp.rules.base import Rows, Rule
 from jaxcomp.search import Winners
@@ -136,13 +136,21 @@ class GainRule(PrototypeRule):
 
     def learn(self, state: State, x: Array, label: Any) -> State:
         gains = self.full_gains(self.distances(state, x), label, state)
-        weights = state.weights
+        return state.replace(weights=self.apply(gains, state.weights, x), memory=gains.memory)
+
+    def apply(self, gains: Gains, weights: Array, x: Array, axis: int = 0) -> Array:
+        """The weights after these gains, where units lie along `axis`."""
         if gains.units is None:
-            weights = self.moved(weights, x[None], gains.values[:, None])
-        else:
+            return self.moved(
+                weights, jnp.expand_dims(x, axis), jnp.expand_dims(gains.values, 1 - axis)
+            )
+
+        def move(weights: Array) -> Array:
             for unit, gain in gains.moves():
-                weights = self.move_one(weights, x, unit, gain)
-        return state.replace(weights=weights, memory=gains.memory)
+                weights = self.move_one(weights, x, unit, gain, axis)
+            return weights
+
+        return xla.only_if(gains.values.any(), move, weights)
 
     def moved(self, weights: Array, x: Array, gains: Array) -> Array:
         """`w + g (x - w)`, in any layout in which the three broadcast."""
