@@ -81,7 +81,7 @@ def best_two(table: Array) -> tuple[Array, Array]:
 
 def _by_minima(distances: Array, count: int) -> Array:
     """`[count, ...]`, the indices of the least values along the first axis."""
-    # These integers are in the order of the distances. Their minimum vectorises; a float's does not.
+    # These integers sort as the distances do. Their minimum vectorises, and a float's does not.
     integer = jnp.iinfo(f"int{8 * distances.dtype.itemsize}")
     bits = lax.bitcast_convert_type(distances, integer.dtype)
     keys = jnp.where(bits < 0, bits ^ integer.max, bits)

@@ -15,14 +15,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
+# Do not add xla_cpu_copy_insertion_use_region_analysis: in jaxlib 0.10 it drops needed copies.
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
     # A sweep gives each core its own tile, which beats sharing one operation between cores.
     "xla_cpu_multi_thread_eigen": False,
     # The first pass would split each reduction into windows that do not vectorise.
     "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
-    # Without it, moving one unit inside a branch copies all the weights.
-    "xla_cpu_copy_insertion_use_region_analysis": True,
     # Library fusions cannot be placed inside one kernel.
     "xla_cpu_experimental_ynn_fusion_type": "",
 }
@@ -109,12 +108,15 @@ def one_kernel(function: Callable[..., Any], *args: Any, in_place: bool = False)
     return jax.tree.unflatten(structure, lax.optimization_barrier(([first, *others], inputs))[0])
 
 
-def only_if(needed: Array, change: Callable[[Any], Any], value: Any) -> Any:
-    """`change(value)`, which a CPU skips if it is not `needed`.
+def repeat_if(needed: Array, count: int, change: Callable[[Any, Any], Any], value: Any) -> Any:
+    """Fold `change(index, value)` over `range(count)`. A CPU skips it all unless it is `needed`.
 
-    The branch also stops XLA from recomputing what `change` reads for each value that it writes.
+    There it is a real loop, so XLA changes `value` in place, and does not work out again for each
+    element what `change` reads from outside.
     """
-    return lax.cond(needed, change, lambda same: same, value) if tuning() else change(value)
+    if tuning():
+        return lax.fori_loop(0, jnp.where(needed, count, 0), change, value)
+    return functools.reduce(lambda value, index: change(index, value), range(count), value)
 
 
 def product(a: Array, b: Array) -> Array:

@@ -111,9 +111,15 @@ def test_every_way_of_running_a_rule_agrees(float64, rule):
     assert np.abs(mapped.weights[1] - looped.weights).max() > 1e-6
 
     given = {"steps": STEPS} if rule.batch else {"order": ORDER}
+    name, value = next(iter(rule.settings().items()))
+    over = {name: {"smaller": getattr(smaller, name), "usual": value, "again": value}}
     for engine in choice.able(rule, first):
-        run = jc.train(rule, X, Y, start=first, checkpoints=3, engine=engine, **given)
-        chex.assert_trees_all_close(run.state, looped, atol=1e-10)
+        job = given | {"start": first, "checkpoints": 3, "engine": engine}
+        if engine in ("stacked", "wide", "ganged"):  # These take several runs at once.
+            weights = jc.sweep(rule, X, Y, over=over, tile=3, curves=[], **job).weights[:, 0]
+            np.testing.assert_allclose(weights[1:], [looped.weights] * 2, atol=1e-10)
+        else:
+            chex.assert_trees_all_close(jc.train(rule, X, Y, **job).state, looped, atol=1e-10)
 
 
 @every_rule

@@ -106,7 +106,8 @@ def assert_full_precision(function, *args):
 @pytest.mark.parametrize(
     ("engine", "rule"),
     [
-        *[(e, r) for e in engines.ENGINES if e != "batch" for r in (jc.LVQ3(), jc.SOM(GRID))],
+        *[(e, jc.LVQ3()) for e in engines.ENGINES if e != "batch"],
+        *[(e, jc.SOM(GRID)) for e in engines.ENGINES if e not in ("batch", "ganged")],
         *[("stacked", rule) for rule in (jc.Oja(), jc.Sanger(), jc.OjaSubspace(), jc.GMLVQ())],
         *[("stacked", rule) for rule in (jc.GLVQ(), jc.RSLVQ(), jc.NeuralGas(), jc.Conscience())],
         ("batch", jc.BatchSOM(GRID)),
@@ -124,7 +125,7 @@ def test_engines_lower_for_accelerators_at_full_precision(engine, rule, monkeypa
         feed = Feed(X, y, order, settings, X[0], 0, end)
         return engines.ENGINES[engine](driver.skeleton(rule), states, feed).weights
 
-    products = assert_full_precision(advance, states, X, y, np.zeros((64, 4), "i4"), settings, 9)
+    products = assert_full_precision(advance, states, X, y, np.zeros((64, 1), "i4"), settings, 9)
     assert products or engine != "blocked"
     assert_full_precision(lambda X: rule.respond(state, X), X)
 

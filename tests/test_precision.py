@@ -46,7 +46,9 @@ def test_predict_on_groups_far_apart(offset):
     assert np.mean(codebook(weights).predict(X) == exact_winners(X, weights)) > 0.999
 
 
-@pytest.mark.parametrize("engine", ["auto", "plain", "stacked", "wide", "columns", "blocked"])
+@pytest.mark.parametrize(
+    "engine", ["auto", "plain", "stacked", "wide", "columns", "blocked", "ganged"]
+)
 @pytest.mark.parametrize("offset", [0, 10_000])
 def test_training_on_groups_far_apart(engine, offset):
     class Tally(jc.GainRule):

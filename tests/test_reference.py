@@ -8,14 +8,18 @@ import pytest
 
 import jaxcomp as jc
 
-ONLINE = ["plain", "stacked", "wide", "columns", "blocked"]
+
+def engines(name):
+    if "batch" in name:
+        return ["batch"]
+    direct = ["plain", "stacked", "wide", "columns"]
+    return direct + ([] if "missing" in name else ["blocked"] + ["ganged"] * ("som" not in name))
 
 
 def cases():
     for path in sorted((Path(__file__).parent / "reference").glob("*.json")):
-        for engine in ["batch"] if "batch" in path.stem else ONLINE:
-            if not (engine == "blocked" and "missing" in path.stem):
-                yield pytest.param(path, engine, id=f"{path.stem}-{engine}")
+        for engine in engines(path.stem):
+            yield pytest.param(path, engine, id=f"{path.stem}-{engine}")
 
 
 @pytest.mark.parametrize(("path", "engine"), list(cases()))

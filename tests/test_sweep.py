@@ -54,7 +54,7 @@ def test_train_on_a_folds_rows_reproduces_its_run(results, iris, name):
     assert one.train_accuracy == pytest.approx(np.mean(run.predict(X[~held]) == y[~held]))
 
 
-@pytest.mark.parametrize("engine", ["plain", "stacked", "wide", "columns", "blocked"])
+@pytest.mark.parametrize("engine", ["plain", "stacked", "wide", "columns", "blocked", "ganged"])
 def test_a_run_depends_on_neither_its_place_nor_the_tile_nor_the_engine(iris, engine):
     rates, job = [0.3, 0.05, 0.2, 0.01, 0.1, 0.15, 0.25], {"units": 6, "steps": 200, "seeds": 2}
     over = {"learning_rate": rates}

@@ -67,7 +67,8 @@ def measure(name, features, units, runs, by_seed, double=False):
     with jax.enable_x64(True) if double else contextlib.nullcontext():
         for engine in ["auto", *choice.able(rule, example)]:
             # With large models, the engines that take all runs at once are slow beyond interest.
-            if engine not in ("wide", "stacked") or (runs > 1 and features * units <= 2000):
+            most = {"wide": 2000, "stacked": 2000, "ganged": 0 if by_seed else 50_000}
+            if engine not in most or (runs > 2 and features * units <= most[engine]):
                 times[engine] = first_and_best(functools.partial(call, engine=engine), 2)
     later = {engine: 1e9 * best / runs / steps for engine, (_, best) in times.items()}
     work = f"{name} {features} x {units}, {runs} {'seeds' if by_seed else 'rates'}"

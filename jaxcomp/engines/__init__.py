@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jaxcomp import xla
-from jaxcomp.engines.blocked import blocked
+from jaxcomp.engines.blocked import blocked, ganged
 from jaxcomp.engines.feed import Feed
 from jaxcomp.engines.plain import batch, plain, stacked
 from jaxcomp.engines.wide import columns, wide
@@ -15,7 +15,7 @@ from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
 
 ENGINES: dict[str, Callable[[Any, State, Feed], State]] = {
-    engine.__name__: engine for engine in (plain, stacked, wide, columns, blocked, batch)
+    engine.__name__: engine for engine in (plain, stacked, wide, columns, blocked, ganged, batch)
 }
 
 

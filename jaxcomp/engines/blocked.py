@@ -7,6 +7,7 @@ follows from Stewart's theorem, so the steps of the block need no further pass o
     D[u] <- (1 - g) (D[u] - g D[t]) + g |x_t - x_u|^2
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -16,8 +17,17 @@ import numpy as np
 from jax import Array, lax
 
 from jaxcomp import xla
-from jaxcomp.engines.feed import Feed, advanced, each_run, gains_at, pick, put
-from jaxcomp.rules.prototype import GainRule, Gains
+from jaxcomp.engines.feed import (
+    Feed,
+    advanced,
+    each_run,
+    gains_at,
+    pick,
+    put,
+    runs_first,
+    runs_last,
+)
+from jaxcomp.rules.prototype import GainRule
 from jaxcomp.state import State
 
 _TOLERANCE = 1e-4
@@ -89,93 +99,115 @@ def blocked(rule: GainRule, states: State, feed: Feed) -> State:
     """One run after another, a block of samples at a time."""
 
     def advance(state: State, feed: Feed) -> State:
-        run = _Run(rule, state, feed)
-        gains = jax.eval_shape(run.gains, feed.begin, state.weights[:, 0], state.memory)
-        weights, memory = run.moving_all() if gains.units is None else run.moving_few()
-        return advanced(state, feed, weights, memory)
+        gains = jax.eval_shape(
+            lambda d: gains_at(rule, state, feed, 0, d, state.memory), state.weights[:, 0]
+        )
+        if gains.units is None:
+            return advanced(state, feed, *_moving_all(rule, state, feed))
+        return advanced(state, feed, *_moving_few(rule, state, feed, state.weights, state.memory))
 
     return each_run(advance, states, feed)
 
 
-class _Run(NamedTuple):
-    rule: GainRule
-    state: State
-    feed: Feed
+def ganged(rule: GainRule, states: State, feed: Feed) -> State:
+    """All runs at once, if they share their samples and move few units. One product serves all."""
+    runs, units, features = states.weights.shape
+    weights = states.weights.swapaxes(0, 1).reshape(units * runs, features)
+    weights, memory = _moving_few(rule, states, feed, weights, runs_last(states.memory))
+    weights = weights.reshape(units, runs, features).swapaxes(0, 1)
+    return advanced(states, feed, weights, runs_first(memory))
 
-    def gains(self, t: Array, distances: Array, memory: Any) -> Gains:
-        return gains_at(*self, t, jnp.maximum(distances, 0), memory)
 
-    def moving_few(self) -> tuple[Array, Any]:
-        """Moves go straight to the weights, and to those units' columns of the table."""
-        centre = self.feed.centre
+class _Carry(NamedTuple):
+    weights: Array  # [features, units * runs]
+    norms: Array  # [units * runs], squared distances from the centre
+    table: Array  # [block, units * runs], squared distances from the block's samples
 
-        def advance(block: Block, carry: tuple[Array, Array, Any]) -> tuple[Array, Array, Any]:
-            def step(t: Array, carry: tuple[Array, Array, Any, Array]) -> Any:
-                weights, norms, memory, table = carry
-                distances = pick(table, t)
-                gains = self.gains(block.begin + t, distances, memory)
 
-                def move(arrays: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-                    weights, norms, table = arrays
-                    for unit, gain in gains.moves():
-                        weights = self.rule.move_one(weights, pick(block.x, t), unit, gain)
-                        norms = put(norms, jnp.sum((pick(weights, unit) - centre) ** 2), unit)
-                        column = pick(table, slice(None), unit)
-                        column = stewart(column, gain, pick(distances, unit), block.between(t))
-                        table = put(table, column, unit, axis=1)
-                    return weights, norms, table
+def _moving_few(
+    rule: GainRule, state: State, feed: Feed, weights: Array, memory: Any
+) -> tuple[Array, Any]:
+    """Moves go straight to the `[units * runs, features]` weights, and to the table's columns."""
+    width, shape = len(weights), state.weights.shape[-2::-1]
+    runs = width // shape[0]
 
-                weights, norms, table = xla.only_if(
-                    gains.values.any(), move, (weights, norms, table)
+    def advance(block: Block, carry: tuple[Array, Array, Any]) -> Any:
+        def step(t: Array, both: tuple[_Carry, Any]) -> tuple[_Carry, Any]:
+            carry, memory = both
+            distances = pick(carry.table, t)[:width].clip(0)
+            gains = gains_at(rule, state, feed, block.begin + t, distances.reshape(shape), memory)
+            units, values = gains.units.reshape(-1, runs), gains.values.reshape(-1, runs)
+            moving = values.any(axis=0)
+
+            def move(run: Array, index: Array, carry: _Carry) -> _Carry:
+                unit, gain = pick(units, index, run) * runs + run, pick(values, index, run)
+                weights = rule.move_one(carry.weights, pick(block.x, t), unit, gain, axis=1)
+                norm = jnp.sum((pick(weights, slice(None), unit) - feed.centre) ** 2)
+                column = pick(carry.table, slice(None), unit)
+                column = stewart(column, gain, pick(distances, unit), block.between(t))
+                return _Carry(
+                    weights, put(carry.norms, norm, unit), put(carry.table, column, unit, 1)
                 )
-                return weights, norms, gains.memory, table
 
-            def steps(carry: tuple[Array, Array, Any], products: Array) -> Any:
-                table = block.offsets[:, None] + carry[1][None] - 2 * products.T
-                return lax.fori_loop(0, block.length, step, (*carry, table))[:3]
+            def move_run(run: Array, carry: _Carry) -> _Carry:
+                return xla.repeat_if(
+                    pick(moving, run), len(units), functools.partial(move, run), carry
+                )
 
-            return xla.one_kernel(steps, carry, xla.product(carry[0], block.across), in_place=True)
+            return lax.fori_loop(0, runs, move_run, carry), gains.memory
 
-        weights = self.state.weights
-        first = weights, jnp.sum((weights - centre[None]) ** 2, axis=1), self.state.memory
-        weights, _, memory = over_blocks(self.feed, 32, advance, first)
-        return weights, memory
+        def steps(weights: Array, norms: Array, memory: Any, products: Array) -> Any:
+            first = _Carry(weights, norms, block.offsets[:, None] + norms[None] - 2 * products)
+            last, memory = lax.fori_loop(0, block.length, step, (first, memory))
+            return last.weights, last.norms, memory
 
-    def moving_all(self) -> tuple[Array, Any]:
-        """Moves go to the table alone. A third product then applies the whole block's gains."""
-        units, features = self.state.weights.shape
-        size = 16 if features < 128 else 32
-        centre = self.feed.centre
+        return xla.one_kernel(steps, *carry, xla.product(block.centred, carry[0]), in_place=True)
 
-        def advance(block: Block, carry: tuple[Array, Any]) -> tuple[Array, Any]:
-            def step(t: Array, carry: tuple[Array, Array, Array, Any]) -> Any:
-                table, distances, all_gains, memory = carry
-                gains, _, memory = self.gains(block.begin + t, distances, memory)
-                between = block.between(t)[:, None]
-                table = stewart(table, gains[None], distances[None], between)
-                return table, pick(table, t + 1), put(all_gains, gains, t), memory
+    # Columns that lay a multiple of 1 KB apart would all compete for a few sets of the cache.
+    weights = jnp.pad(weights, ((0, 0 if width % 256 else 16), (0, 0)))
+    norms = jnp.sum((weights - feed.centre[None]) ** 2, axis=1)
+    size = 16 if runs > 1 else 32
+    weights, _, memory = over_blocks(feed, size, advance, (weights.T, norms, memory))
+    return weights.T[:width], memory
 
-            def discount(kept: Array, gains: Array) -> tuple[Array, Array]:
-                return kept * (1 - gains), kept * gains
 
-            def steps(weights: Array, memory: Any, products: Array) -> tuple[Array, Array, Any]:
-                def add(feature: Array, norms: Array) -> Array:
-                    return norms + (pick(weights, feature) - pick(centre, feature)) ** 2
+def _moving_all(rule: GainRule, state: State, feed: Feed) -> tuple[Array, Any]:
+    """Moves go to the table alone. A third product then applies the whole block's gains."""
+    units, features = state.weights.shape
+    size = 16 if features < 128 else 32
+    centre = feed.centre
 
-                norms = lax.fori_loop(0, features, add, jnp.zeros(units, weights.dtype), unroll=8)
-                table = block.offsets[:, None] + norms[None] - 2 * products
-                first = table, table[0], jnp.zeros_like(table), memory
-                *_, all_gains, memory = lax.fori_loop(0, block.length, step, first)
-                # What is left of each sample's pull once the later steps have diluted it.
-                _, shares = lax.scan(discount, jnp.ones_like(norms), all_gains, reverse=True)
-                return shares, shares.sum(axis=0), memory
+    def advance(block: Block, carry: tuple[Array, Any]) -> tuple[Array, Any]:
+        def step(t: Array, carry: tuple[Array, Array, Array, Any]) -> Any:
+            table, distances, all_gains, memory = carry
+            gains, _, memory = gains_at(
+                rule, state, feed, block.begin + t, distances.clip(0), memory
+            )
+            between = block.between(t)[:, None]
+            table = stewart(table, gains[None], distances[None], between)
+            return table, pick(table, t + 1), put(all_gains, gains, t), memory
 
-            weights, memory = carry
-            products = xla.product(block.centred, weights)
-            shares, total, memory = xla.one_kernel(steps, weights, memory, products, in_place=True)
-            pull = xla.product(block.across, shares)
-            return weights + (pull - total[None] * (weights - centre[:, None])), memory
+        def discount(kept: Array, gains: Array) -> tuple[Array, Array]:
+            return kept * (1 - gains), kept * gains
 
-        first = self.state.weights.T, self.state.memory
-        weights, memory = over_blocks(self.feed, size, advance, first)
-        return weights.T, memory
+        def steps(weights: Array, memory: Any, products: Array) -> tuple[Array, Array, Any]:
+            def add(feature: Array, norms: Array) -> Array:
+                return norms + (pick(weights, feature) - pick(centre, feature)) ** 2
+
+            norms = lax.fori_loop(0, features, add, jnp.zeros(units, weights.dtype), unroll=8)
+            table = block.offsets[:, None] + norms[None] - 2 * products
+            first = table, table[0], jnp.zeros_like(table), memory
+            *_, all_gains, memory = lax.fori_loop(0, block.length, step, first)
+            # What is left of each sample's pull once the later steps have diluted it.
+            _, shares = lax.scan(discount, jnp.ones_like(norms), all_gains, reverse=True)
+            return shares, shares.sum(axis=0), memory
+
+        weights, memory = carry
+        products = xla.product(block.centred, weights)
+        shares, total, memory = xla.one_kernel(steps, weights, memory, products, in_place=True)
+        pull = xla.product(block.across, shares)
+        return weights + (pull - total[None] * (weights - centre[:, None])), memory
+
+    first = state.weights.T, state.memory
+    weights, memory = over_blocks(feed, size, advance, first)
+    return weights.T, memory

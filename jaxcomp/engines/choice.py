@@ -12,52 +12,63 @@ from jaxcomp.rules.prototype import GainRule
 from jaxcomp.state import State
 
 _MOST_UNROLLED_FEATURES = 64
+_PRODUCTS = ("blocked", "ganged")
 
 
 def able(rule: Rule, state: State) -> list[str]:
     """The engines that give this rule's exact result."""
     if rule.batch:
         return ["batch"]
-    if not isinstance(rule, GainRule) or _moves(rule, state) is None:
-        return ["plain", "stacked"]
-    unrolled = ["wide", "columns"] if state.weights.shape[1] <= _MOST_UNROLLED_FEATURES else []
-    return ["plain", "stacked", *unrolled, *([] if rule.gaps else ["blocked"])]
+    moves = _moves(rule, state) if isinstance(rule, GainRule) else None
+    unrolled = moves is not None and state.weights.shape[1] <= _MOST_UNROLLED_FEATURES
+    products = moves is not None and not getattr(rule, "gaps", False)
+    takes = {"wide": unrolled, "columns": unrolled, "blocked": products}
+    takes["ganged"] = products and moves == "few"
+    return ["plain", "stacked", *(name for name, can in takes.items() if can)]
 
 
-def choose(asked: str, rule: Rule, state: State, runs: int, accurate: Callable[[], bool]) -> str:
-    """The engine for `runs` runs like `state`. `accurate` says if products are safe on the data."""
+def choose(
+    asked: str, rule: Rule, state: State, runs: int, sharing: int, accurate: Callable[[], bool]
+) -> str:
+    """The engine for `runs` runs like `state`, which share their samples in groups of `sharing`.
+
+    `accurate` says whether matrix products are safe on the data. If not, they are never used.
+    """
     checks.choice("engine", asked, ("auto", *ENGINES))
-    engines = able(rule, state)
+    engines, wishes = able(rule, state), [asked]
     if asked == "auto":
-        wishes = _preferences(rule, state, runs) if xla.on_cpu() else ["stacked"]
-        usable = (name for name in wishes if name in engines and (name != "blocked" or accurate()))
-        return next(usable, engines[0])
-    if asked not in engines:
+        wishes = _preferences(rule, state, runs, sharing) if xla.on_cpu() else ["stacked"]
+    elif asked not in engines:
         raise ValueError(f"the {asked} engine cannot run this job; it can use {', '.join(engines)}")
-    return asked if asked != "blocked" or accurate() else "plain"
+    safe = (name for name in wishes if name in engines and (name not in _PRODUCTS or accurate()))
+    return next(safe, engines[0])
 
 
-def _preferences(rule: Rule, state: State, runs: int) -> list[str]:
-    """Engines for a CPU, fastest first. The limits are from `experiments/benchmark`."""
+def _preferences(rule: Rule, state: State, runs: int, sharing: int) -> list[str]:
+    """Engines for a CPU, fastest first. The limits are from `experiments/benchmark/shapes.py`."""
     units, features = state.weights.shape
+    cells = units * features
     if not isinstance(rule, GainRule):
-        return ["stacked"] if runs > 1 and units * features <= 256 else []
+        return ["stacked"] if runs > 1 and cells <= 256 else []
     dense = _moves(rule, state) == "all"
     wishes = {
         "wide": runs >= 16 and units * (features + 3) <= 400,
+        "ganged": sharing >= 8 and features > 24 and cells <= 16_000,
         "columns": features <= 24 and units >= features,
-        "blocked": units * features >= (8_000 if dense else 12_000) and units >= 24,
+        "blocked": cells >= (8_000 if dense else 12_000) and units >= 24,
     }
     return [name for name, suits in wishes.items() if suits]
 
 
-def most_runs(engine: str, cells: int) -> int:
-    """The largest tile for models of `cells` weights."""
+def tile_sizes(engine: str, cells: int) -> tuple[int, int]:
+    """What a tile's size must be a multiple of, and its limit, for models of `cells` weights."""
     if not xla.on_cpu():
-        return 1 if engine == "batch" else max(1, min(4096, 2**26 // cells))
+        return 1, 1 if engine == "batch" else max(1, min(4096, 2**26 // cells))
     if engine == "wide":
-        return 128 if cells <= 64 else 64
-    return max(1, min(64 if engine == "stacked" else 16, 2**17 // cells))
+        return 16, 128 if cells <= 32 else 64
+    if engine == "ganged":
+        return 8, max(8, min(32, 2**17 // cells))
+    return 1, max(1, min(64 if engine == "stacked" else 16, 2**17 // cells))
 
 
 def _moves(rule: GainRule, state: State) -> str | None:

@@ -1,6 +1,6 @@
 """What an engine is given: the samples and settings of a tile of runs, for a chunk of steps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -11,6 +11,9 @@ from jaxcomp import xla
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.state import State
 
+#: The name under which `Feed.columns` speaks of the order of samples.
+ORDER = "order of samples"
+
 
 class Feed(NamedTuple):
     """A chunk's inputs. An engine makes the steps `begin <= t < end` of it.
@@ -18,10 +21,11 @@ class Feed(NamedTuple):
     Attributes:
         X: `[rows, features]`.
         y: `[rows]` label codes, or None.
-        order: `[steps, runs]` row numbers, or `[steps, 1]` if the runs share their samples.
-        settings: For each of the rule's settings, `[steps, runs]` values, or `[runs]` if constant.
+        order: `[steps, columns]` row numbers.
+        settings: For each setting, `[steps, columns]` values, or `[runs]` if it is constant.
         centre: `[features]`, a point in the midst of the data.
-        run: The one run that `rows` and `values` speak for, or None for all of them.
+        columns: Which column each run reads, for tables with neither one column nor one a run.
+        run: The one run that `sample` and `values` speak for, or None for all of them.
     """
 
     X: Array
@@ -31,6 +35,7 @@ class Feed(NamedTuple):
     centre: Array
     begin: Any = 0
     end: Any = 0
+    columns: Mapping[str, Array] = {}
     run: Any = None
 
     @property
@@ -38,28 +43,33 @@ class Feed(NamedTuple):
         """Whether one sample serves all the runs in question."""
         return self.run is not None or self.order.shape[1] == 1
 
-    def rows(self, t: Array) -> Array:
-        """The row shown at step t: one number if `shared`, else `[runs]`."""
-        return pick(self.order, t, 0) if self.order.shape[1] == 1 else self._of_run(self.order, t)
-
     def sample(self, t: Array) -> tuple[Array, Any]:
         """The sample and label at step t, with a leading axis of runs unless `shared`."""
-        rows = self.rows(t)
+        rows = self._read(ORDER, self.order, t)
         return pick(self.X, rows), None if self.y is None else pick(self.y, rows)
 
     def values(self, t: Array) -> dict[str, Array]:
-        """Each setting at step t."""
-        return {
-            name: self._of_run(table, t) if table.ndim == 2 else self._of_run(table)
-            for name, table in self.settings.items()
-        }
+        """Each setting at step t: one number, or `[runs]`."""
+        values = {}
+        for name, table in self.settings.items():
+            if table.ndim == 2:
+                values[name] = self._read(name, table, t)
+            else:
+                values[name] = table if self.run is None else pick(table, self.run)
+        return values
 
     def loop(self, step: Callable[[Array, Any], Any], first: Any) -> Any:
         """Fold `step(t, carry)` over the steps, as one kernel."""
         return xla.one_kernel(lambda carry: lax.fori_loop(self.begin, self.end, step, carry), first)
 
-    def _of_run(self, table: Array, *step: Array) -> Array:
-        return pick(table, *step) if self.run is None else pick(table, *step, self.run)
+    def _read(self, name: str, table: Array, t: Array) -> Array:
+        """Row t of a table: one number if all the runs in question share it, else `[runs]`."""
+        if table.shape[1] == 1:
+            return pick(table, t, 0)
+        column = self.columns.get(name)
+        if self.run is not None:
+            return pick(table, t, self.run if column is None else pick(column, self.run))
+        return pick(table, t) if column is None else pick(pick(table, t), column)
 
 
 def pick(table: Array, *indices: Any) -> Array:
@@ -91,10 +101,16 @@ def gains_at(
         seen = state.replace(weights=unread, step=step, memory=memory)
         return rule.bind(**values).full_gains(distances, label, seen)
 
-    arguments = feed.values(t), feed.sample(t)[1], state, distances, memory
+    inputs = feed.values(t), feed.sample(t)[1]
     if feed.run is not None:
-        return of_run(*arguments)
-    return jax.vmap(of_run, (0, None if feed.shared else 0, 0, -1, -1), out_axes=-1)(*arguments)
+        return of_run(*inputs, state, distances, memory)
+    mapped = jax.vmap(of_run, (*run_axes(inputs), 0, -1, -1), out_axes=-1)
+    return mapped(*inputs, state, distances, memory)
+
+
+def run_axes(values: Any) -> Any:
+    """For `vmap`: which of these are `[runs]`, and which are one number for all."""
+    return jax.tree.map(lambda value: 0 if value.ndim else None, values)
 
 
 def advanced(state: State, feed: Feed, weights: Array, memory: Any) -> State:

@@ -1,9 +1,11 @@
 """Engines that call `rule.update` and so take any rule."""
 
+from typing import Any
+
 import jax
 from jax import Array, lax
 
-from jaxcomp.engines.feed import Feed, each_run
+from jaxcomp.engines.feed import Feed, each_run, run_axes
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
 
@@ -22,13 +24,14 @@ def plain(rule: Rule, states: State, feed: Feed) -> State:
 
 def stacked(rule: Rule, states: State, feed: Feed) -> State:
     """All runs at once under `vmap`. This is the engine for GPUs and TPUs."""
-    samples = None if feed.shared else 0
-    update = jax.vmap(
-        lambda values, state, sample: rule.bind(**values).update(state, *sample), (0, 0, samples)
-    )
+
+    def update(values: dict[str, Array], state: State, sample: tuple[Array, Any]) -> State:
+        return rule.bind(**values).update(state, *sample)
 
     def step(t: Array, states: State) -> State:
-        return update(feed.values(t), states, feed.sample(t))
+        values = feed.values(t)
+        axes = run_axes(values), 0, None if feed.shared else 0
+        return jax.vmap(update, axes)(values, states, feed.sample(t))
 
     return feed.loop(step, states)
 

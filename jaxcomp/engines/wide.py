@@ -23,9 +23,12 @@ def wide(rule: GainRule, states: State, feed: Feed) -> State:
         table = gains.values
         if gains.units is not None:
             index = jnp.arange(units, dtype=gains.units.dtype)[:, None]
-            table = sum(jnp.where(index == unit[None], g[None], 0) for unit, g in gains.moves())
-        # The test always passes: the branch is there to have the gains worked out just once.
-        moved = xla.only_if(t >= feed.begin, lambda w: rule.moved(w, x, table[None]), weights)
+            moves = zip(gains.units, gains.values, strict=True)
+            table = sum(jnp.where(index == unit[None], g[None], 0) for unit, g in moves)
+        # The test always passes: the loop is there to have the gains worked out just once.
+        moved = xla.repeat_if(
+            t >= feed.begin, 1, lambda _, w: rule.moved(w, x, table[None]), weights
+        )
         return moved, gains.memory
 
     weights, memory = feed.loop(step, (states.weights.T, runs_last(states.memory)))

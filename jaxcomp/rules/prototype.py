@@ -112,10 +112,6 @@ class Gains(NamedTuple):
     units: Any = None
     memory: Any = None
 
-    def moves(self) -> list[tuple[Array, Array]]:
-        """`(unit, gain)` for each unit that moves."""
-        return list(zip(self.units, self.values, strict=True))
-
 
 class GainRule(PrototypeRule):
     """A rule of the form `w_k += g_k (x - w_k)`. It writes `gains` and gets every fast engine."""
@@ -145,12 +141,10 @@ class GainRule(PrototypeRule):
                 weights, jnp.expand_dims(x, axis), jnp.expand_dims(gains.values, 1 - axis)
             )
 
-        def move(weights: Array) -> Array:
-            for unit, gain in gains.moves():
-                weights = self.move_one(weights, x, unit, gain, axis)
-            return weights
+        def move(index: Array, weights: Array) -> Array:
+            return self.move_one(weights, x, gains.units[index], gains.values[index], axis)
 
-        return xla.only_if(gains.values.any(), move, weights)
+        return xla.repeat_if(gains.values.any(), len(gains.units), move, weights)
 
     def moved(self, weights: Array, x: Array, gains: Array) -> Array:
         """`w + g (x - w)`, in any layout in which the three broadcast."""
