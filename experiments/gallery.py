@@ -20,14 +20,14 @@ FIGURES = (
     "wine_relevances",
 )
 #: Figures whose scripts take the folder of the StatLog files.
-OUTSIDE = ("statlog",)
+OUTSIDE = ("statlog", "defaults")
 
 INTRODUCTION = """\
 # Gallery
 
 `make results` redraws, from fixed seeds, every figure that needs no outside data. Each script also
 writes its numbers to a CSV file of the same name. The `speed_*.csv` files are from the
-[benchmark](../docs/speed.md), and `defaults.csv` compares the [estimators' defaults](../docs/estimators.md).
+[benchmark](../docs/speed.md).
 """
 
 

@@ -8,8 +8,10 @@ from . import theory as theory
 from .distances import nearest as nearest
 from .distances import two_nearest as two_nearest
 from .grid import Grid as Grid
+from .io.archive import ModelFileError as ModelFileError
 from .io.models import load as load
 from .io.models import save as save
+from .oja_check import OjaReport as OjaReport
 from .oja_check import check_oja as check_oja
 from .ranks import best as best
 from .ranks import ranking as ranking
@@ -17,6 +19,7 @@ from .rules.base import Rule as Rule
 from .rules.glvq import GLVQ as GLVQ
 from .rules.glvq import GMLVQ as GMLVQ
 from .rules.hebbian import Hebb as Hebb
+from .rules.hebbian import HebbianRule as HebbianRule
 from .rules.hebbian import Oja as Oja
 from .rules.hebbian import OjaSubspace as OjaSubspace
 from .rules.hebbian import Sanger as Sanger

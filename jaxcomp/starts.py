@@ -11,7 +11,9 @@ from jaxcomp import checks
 from jaxcomp.grid import Grid
 
 _KMEANS_ROWS_PER_UNIT = 200
+_KMEANS_ROWS = 20_000
 _KMEANS_PASSES = 10
+_TABLE_CELLS = 2**18
 _PLANE_ROWS = 10_000
 
 
@@ -27,26 +29,27 @@ def samples(X: np.ndarray, units: int, rng: Generator) -> np.ndarray:
 
 def kmeans(X: np.ndarray, units: int, rng: Generator) -> np.ndarray:
     """A few passes of Lloyd's algorithm, from k-means++ seeds (Arthur and Vassilvitskii 2007)."""
-    rows = _at_most(max(1000, _KMEANS_ROWS_PER_UNIT * units), X, rng)
+    wanted = np.clip(_KMEANS_ROWS_PER_UNIT * units, 1000, max(_KMEANS_ROWS, 4 * units))
+    rows = _at_most(wanted, X, rng)
     mean = rows.mean(axis=0)
-    rows = rows - mean
+    rows -= mean
     lengths = np.einsum("ij,ij->i", rows, rows)
     seeds, gaps = [int(rng.integers(len(rows)))], np.full(len(rows), np.inf)
     for _ in range(units - 1):
         gaps = np.clip(lengths - 2 * (rows @ rows[seeds[-1]]) + lengths[seeds[-1]], 0, gaps)
         reach = np.cumsum(gaps)
         seeds.append(int(np.searchsorted(reach, rng.random() * reach[-1])))
-    centres, owners = rows[seeds], None
+
+    centres, owners = rows[seeds], np.empty(0)
+    blocks = np.array_split(rows, 1 + len(rows) * units // _TABLE_CELLS)
     for _ in range(_KMEANS_PASSES):
-        before, owners = (
-            owners,
-            (np.sum(centres**2, axis=1) - rows @ (2 * centres.T)).argmin(axis=1),
-        )
-        if np.array_equal(before, owners):  # type: ignore[arg-type]
+        halves, before = np.sum(centres**2, axis=1) / 2, owners
+        owners = np.concatenate([(halves - block @ centres.T).argmin(axis=1) for block in blocks])
+        if np.array_equal(before, owners):
             break
-        members = (owners == np.arange(units)[:, None]).astype(float)
-        counts = members.sum(axis=1, keepdims=True)
-        centres = np.where(counts > 0, members @ rows / np.maximum(counts, 1), centres)
+        by_owner = np.argsort(owners, kind="stable")
+        used, firsts, counts = np.unique(owners[by_owner], return_index=True, return_counts=True)
+        centres[used] = np.add.reduceat(rows[by_owner], firsts) / counts[:, None]
     return centres + mean
 
 

@@ -82,7 +82,7 @@ def scanned(rule, state, xs, labels):
 def test_every_public_rule_is_covered():
     public = [getattr(jc, name) for name in jc.__all__]
     rules = {one for one in public if isinstance(one, type) and issubclass(one, jc.Rule)}
-    bases = {jc.Rule, jc.PrototypeRule, jc.GainRule, jc.LVQ}
+    bases = {jc.Rule, jc.PrototypeRule, jc.GainRule, jc.LVQ, jc.HebbianRule}
     assert rules - bases <= {type(rule) for rule in RULES}
 
 

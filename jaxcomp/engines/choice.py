@@ -6,7 +6,7 @@ from typing import Any
 import jax
 
 from jaxcomp import checks, xla
-from jaxcomp.engines import ENGINES
+from jaxcomp.engines import ENGINES, costs
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.prototype import GainRule
 from jaxcomp.state import State
@@ -45,19 +45,12 @@ def choose(
 
 
 def _preferences(rule: Rule, state: State, runs: int, sharing: int) -> list[str]:
-    """Engines for a CPU, fastest first. The limits are from `experiments/benchmark/shapes.py`."""
+    """Engines for a CPU, fastest first."""
     units, features = state.weights.shape
-    cells = units * features
     if not isinstance(rule, GainRule):
-        return ["stacked"] if runs > 1 and cells <= 256 else []
-    dense = _moves(rule, state) == "all"
-    wishes = {
-        "wide": runs >= 16 and units * (features + 3) <= 400,
-        "ganged": sharing >= 8 and features > 24 and cells <= 16_000,
-        "columns": features <= 24 and units >= features,
-        "blocked": cells >= (8_000 if dense else 12_000) and units >= 24,
-    }
-    return [name for name, suits in wishes.items() if suits]
+        return ["stacked"] if runs > 1 and units * features <= 256 else []
+    times = costs.estimates(features, units, _moves(rule, state) == "all", runs, sharing)
+    return sorted(times, key=times.__getitem__)
 
 
 def tile_sizes(engine: str, cells: int) -> tuple[int, int]:
@@ -65,7 +58,7 @@ def tile_sizes(engine: str, cells: int) -> tuple[int, int]:
     if not xla.on_cpu():
         return 1, 1 if engine == "batch" else max(1, min(4096, 2**26 // cells))
     if engine == "wide":
-        return 16, 128 if cells <= 32 else 64
+        return costs.LANES, 128 if cells <= 24 else 64
     if engine == "ganged":
         return 8, max(8, min(32, 2**17 // cells))
     return 1, max(1, min(64 if engine == "stacked" else 16, 2**17 // cells))
