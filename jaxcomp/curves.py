@@ -57,17 +57,11 @@ class Curves:
 
     def measure(self, tile: Tile, checkpoint: Checkpoint) -> dict[str, np.ndarray]:
         """Each curve's `[runs]` values. They are NaN for a run that has overflowed."""
-        data = self.plan.data
-        rows = Rows(data.X, data.y, *self._folds)
-        measured = _measure(
-            self.names,
-            skeleton(tile.rule),
-            checkpoint.values,
-            checkpoint.states,
-            tile.runs[2],
-            rows,
-        )
-        curves = jax.device_get(measured)
+        curves = {}
+        if self.names is None or set(self.names) - {"drift"}:
+            rule, rows = skeleton(tile.rule), Rows(self.plan.data.X, self.plan.data.y, *self._folds)
+            run = checkpoint.values, checkpoint.states, tile.runs[2]
+            curves = jax.device_get(_measure(self.names, rule, *run, rows))
         if self.names is None or "drift" in self.names:
             curves["drift"] = checkpoint.drift
         return {name: np.where(checkpoint.overflowed, np.nan, v) for name, v in curves.items()}

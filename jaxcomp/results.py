@@ -8,10 +8,14 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
+from jaxcomp import schedules
 from jaxcomp.plan import Plan
 
 if TYPE_CHECKING:
     import xarray
+
+#: The version of the names and dimensions in a sweep's results.
+FORMAT_VERSION = 1
 
 _DIMENSIONS = {
     "diverged": (),
@@ -46,8 +50,9 @@ def provenance(plan: Plan) -> dict[str, Any]:
     rule, swept = plan.settings.rule, plan.settings.values
     settings: dict[str, Any] = rule.describe()
     for field, values in swept.items():
-        settings[field] = [rule.bind(**{field: value}).describe()[field] for value in values]
+        settings[field] = [schedules.describe(value) for value in values]
     return {
+        "format_version": FORMAT_VERSION,
         "rule": type(rule).__name__,
         "settings": json.dumps(settings),
         "units": plan.units,

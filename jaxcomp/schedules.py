@@ -101,7 +101,7 @@ def named(name: str, start: float, end: float | None = None) -> Shape:
 
 def is_number(schedule: Schedule) -> bool:
     """Whether the schedule is one number for all steps."""
-    return not callable(schedule) and np.ndim(schedule) == 0
+    return isinstance(schedule, float) or (not callable(schedule) and np.ndim(schedule) == 0)
 
 
 def is_function(schedule: Schedule) -> bool:
@@ -121,7 +121,7 @@ def value_at(schedule: Schedule, step: Array, horizon: Array) -> Array:
 def tabulate(schedule: Schedule, begin: int, end: int, horizon: int) -> np.ndarray:
     """`[end - begin]`, the values at those steps, which lie within one page."""
     if is_number(schedule):
-        return np.broadcast_to(schedule, end - begin)
+        return np.full(end - begin, schedule)
     if not callable(schedule):
         return schedule[min(begin, len(schedule) - 1) : end]
     page, offset = divmod(begin, PAGE)
@@ -142,6 +142,8 @@ _shape_values = jax.jit(value_at)
 
 def describe(schedule: Schedule) -> str:
     """A short text for tables and legends."""
+    if isinstance(schedule, str | bool | tuple | None):
+        return str(schedule)
     if isinstance(schedule, Shape):
         return schedule.describe()
     if callable(schedule):

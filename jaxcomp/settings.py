@@ -43,7 +43,7 @@ class Settings:
             if isinstance(given, str) or not isinstance(given, Iterable) or not len(given):  # type: ignore[arg-type]
                 raise ValueError(f"over[{field!r}] must be a list or dict of values, not {given!r}")
             items = list(given.values() if isinstance(given, Mapping) else given)
-            values[field] = [getattr(rule.replace(**{field: item}), field) for item in items]
+            values[field] = _checked(rule, field, items)
             names[field] = list(given) if isinstance(given, Mapping) else _names(field, items)
         return cls(rule, values, names)
 
@@ -69,7 +69,9 @@ class Settings:
         group = np.zeros(len(self), int)
         for field, position in self.positions(np.arange(len(self))).items():
             kinds = [
-                "" if field in self.rule.bind(**{field: value}).settings() else repr(value)
+                ""
+                if isinstance(value, float) or field in self.rule.bind(**{field: value}).settings()
+                else repr(value)
                 for value in self.values[field]
             ]
             group = group * len(kinds) + np.unique(kinds, return_inverse=True)[1][position]
@@ -87,11 +89,24 @@ class Settings:
         return not all(map(schedules.is_number, self.candidates(field)))
 
 
+def _checked(rule: Rule, field: str, items: list[Any]) -> list[Any]:
+    """The values as the rule would hold them."""
+
+    def held(item: Any) -> Any:
+        return getattr(rule.replace(**{field: item}), field)
+
+    if all(isinstance(item, float) for item in items) and len(items) > 100:
+        held(items[0])
+        rule.check(field, items)  # All at once, which is much quicker.
+        return list(map(float, items))
+    return list(map(held, items))
+
+
 def _names(field: str, items: list[Any]) -> list[Any]:
     if all(schedules.is_number(item) and not isinstance(item, str | None) for item in items):
         names = [np.asarray(item).item() for item in items]
         if len(set(names)) < len(names):
             raise ValueError(f"over[{field!r}] repeats a value: {names}")
         return names
-    texts = [str(i) if isinstance(i, str | None) else schedules.describe(i) for i in items]
+    texts = [schedules.describe(item) for item in items]
     return texts if len(set(texts)) == len(texts) else [f"{n}: {t}" for n, t in enumerate(texts)]

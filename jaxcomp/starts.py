@@ -10,9 +10,11 @@ from numpy.random import Generator
 from jaxcomp import checks
 from jaxcomp.grid import Grid
 
-_KMEANS_ROWS_PER_UNIT = 200
+_KMEANS_ROWS_PER_UNIT = 50
 _KMEANS_ROWS = 20_000
 _KMEANS_PASSES = 10
+#: Passes end once no more than this share of the rows changes hands.
+_KMEANS_SETTLED = 0.02
 _TABLE_CELLS = 2**18
 _PLANE_ROWS = 10_000
 
@@ -40,16 +42,18 @@ def kmeans(X: np.ndarray, units: int, rng: Generator) -> np.ndarray:
         reach = np.cumsum(gaps)
         seeds.append(int(np.searchsorted(reach, rng.random() * reach[-1])))
 
-    centres, owners = rows[seeds], np.empty(0)
-    blocks = np.array_split(rows, 1 + len(rows) * units // _TABLE_CELLS)
+    centres, owners = rows[seeds], np.full(len(rows), -1)
+    size = max(1, _TABLE_CELLS // units)
     for _ in range(_KMEANS_PASSES):
-        halves, before = np.sum(centres**2, axis=1) / 2, owners
-        owners = np.concatenate([(halves - block @ centres.T).argmin(axis=1) for block in blocks])
-        if np.array_equal(before, owners):
+        halves, before, sums = np.sum(centres**2, axis=1) / 2, owners.copy(), np.zeros_like(centres)
+        for begin in range(0, len(rows), size):
+            block = slice(begin, begin + size)
+            owners[block] = (halves - rows[block] @ centres.T).argmin(axis=1)
+            sums += (owners[block] == np.arange(units)[:, None]).astype(float) @ rows[block]
+        counts = np.bincount(owners, minlength=units)[:, None]
+        centres = np.where(counts > 0, sums / np.maximum(counts, 1), centres)
+        if np.count_nonzero(before != owners) <= _KMEANS_SETTLED * len(rows):
             break
-        by_owner = np.argsort(owners, kind="stable")
-        used, firsts, counts = np.unique(owners[by_owner], return_index=True, return_counts=True)
-        centres[used] = np.add.reduceat(rows[by_owner], firsts) / counts[:, None]
     return centres + mean
 
 

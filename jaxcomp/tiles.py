@@ -9,6 +9,7 @@ import numpy as np
 from jaxcomp import checks, schedules
 from jaxcomp.engines import choice
 from jaxcomp.engines.blocked import is_accurate
+from jaxcomp.engines.costs import NARROWEST
 from jaxcomp.engines.feed import ORDER
 from jaxcomp.plan import Plan
 from jaxcomp.rules.base import Rule
@@ -50,15 +51,15 @@ def cut(plan: Plan, engine: str, workers: int = 1, most: int | None = None) -> l
         spans = np.stack([setting, seed, fold]).reshape(3, folds * seeds, len(settings))
         example = rule.init(*plan.start(plan.seeds[0], 0))
         name = choice.choose(engine, rule, example, setting.size, len(settings), accurate)
-        lanes, limit = choice.tile_sizes(name, cells)
+        sizes = choice.tile_sizes(name, cells) if setting.size > 1 else range(1, 2)
         if most is not None:
-            lanes, limit = 1, checks.count("tile", most)
+            sizes = range(1, 1 + min(checks.count("tile", most), setting.size))
 
         # Tiles stay within one stream of samples, unless that would leave them too small.
-        if name not in ("ganged", "batch") and len(settings) < min(limit, 48):
+        if name not in ("ganged", "batch") and len(settings) < min(sizes[-1], NARROWEST):
             spans = spans.reshape(3, 1, -1)
         length = spans.shape[2]
-        size = _size(spans.shape[1], length, limit, workers, lanes)
+        size = _size(spans.shape[1], length, sizes, workers)
         parts = [
             (span[:, np.minimum(begin + np.arange(size), length - 1)], min(size, length - begin))
             for span in spans.swapaxes(0, 1)
@@ -87,13 +88,13 @@ def _widths(sources: dict[str, np.ndarray]) -> dict[str, int]:
     return widths
 
 
-def _size(spans: int, length: int, limit: int, workers: int, lanes: int) -> int:
+def _size(spans: int, length: int, sizes: range, workers: int) -> int:
     """The tile size that finishes soonest, counting padding, idle workers and a tile's overhead."""
 
     def duration(size: int) -> float:
-        return math.ceil(spans * math.ceil(length / size) / workers) * (size + limit / 8)
+        return math.ceil(spans * math.ceil(length / size) / workers) * (size + sizes[-1] / 8)
 
-    return min(range(lanes, min(limit, length + lanes - 1) + 1, lanes), key=duration)
+    return min(sizes, key=duration)
 
 
 def _chunk(plan: Plan, rule: Rule, widths: dict[str, int], cells: int) -> int:

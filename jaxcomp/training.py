@@ -200,6 +200,8 @@ def _run(
             lambda leaf: np.asarray(leaf)[None], earlier.state.with_labels(None)
         )
         resumed = unlabelled.replace(codes=first.codes)
+        # The run may have been stopped in the other precision.
+        resumed = jax.tree.map(lambda leaf, like: leaf.astype(like.dtype), resumed, first)
     with driver.progress_bar(stop - begin, progress) as bar:
         reached = list(driver.drive(plan, tile, [*due, stop], bar.update, resumed))
     if reached[-1].diverged[0]:

@@ -133,6 +133,16 @@ def test_a_stopped_and_resumed_run_equals_the_unbroken_one(iris, rule):
     assert resumed.history.equals(whole.history)
 
 
+def test_a_run_resumes_in_the_other_precision(iris):
+    stopped = jc.train(jc.OLVQ1(), *iris, steps=400, stop=200)
+    with jax.enable_x64(True):
+        resumed = np.asarray(stopped.resume(*iris).state.weights)
+    assert resumed.dtype == np.float64
+    np.testing.assert_allclose(
+        resumed, jc.train(jc.OLVQ1(), *iris, steps=400).state.weights, atol=1e-5
+    )
+
+
 def test_curves_are_what_their_names_say():
     rule = jc.LVQ21(learning_rate=0, window=0.2)
     start = rule.init([[3, 4], [6, 8], [50, 50]], [0, 1, 1])

@@ -53,15 +53,16 @@ def _preferences(rule: Rule, state: State, runs: int, sharing: int) -> list[str]
     return sorted(times, key=times.__getitem__)
 
 
-def tile_sizes(engine: str, cells: int) -> tuple[int, int]:
-    """What a tile's size must be a multiple of, and its limit, for models of `cells` weights."""
+def tile_sizes(engine: str, cells: int) -> range:
+    """How many runs a tile may have, for models of `cells` weights."""
     if not xla.on_cpu():
-        return 1, 1 if engine == "batch" else max(1, min(4096, 2**26 // cells))
+        return range(1, 1 + (1 if engine == "batch" else max(1, min(4096, 2**26 // cells))))
     if engine == "wide":
-        return costs.LANES, 128 if cells <= 24 else 64
+        return range(costs.NARROWEST, 1 + (128 if cells <= 24 else 64), costs.LANES)
+    cached = 2**17 // cells
     if engine == "ganged":
-        return 8, max(8, min(32, 2**17 // cells))
-    return 1, max(1, min(64 if engine == "stacked" else 16, 2**17 // cells))
+        return range(8, 1 + max(8, min(32, cached)), 8)
+    return range(1, 1 + max(1, min(64 if engine == "stacked" else 16, cached)))
 
 
 def _moves(rule: GainRule, state: State) -> str | None:

@@ -7,6 +7,8 @@ Only the order matters. The numbers are fitted to timings on a core with 16 floa
 import math
 
 LANES = 16
+#: The compiler unrolls any shorter loop over runs, and then fails to vectorise it.
+NARROWEST = 48
 #: Above this many weights, a model spills from the first-level cache.
 _CACHED = 12_000
 
@@ -18,9 +20,9 @@ def estimates(features: int, units: int, dense: bool, runs: int, sharing: int) -
     """
     cells = features * units
     times = _dense(features, units, cells) if dense else _sparse(features, units, cells)
-    # Lanes that no run fills still cost time, and a narrow tile hides less latency.
-    times["wide"] += 0.7 * features * (sharing < 48 and sharing < runs)
-    times["wide"] *= math.ceil(runs / LANES) * LANES / runs * (1 + LANES / max(runs, LANES))
+    # Lanes that no run fills still cost time.
+    times["wide"] += 0.7 * features * (sharing < NARROWEST and sharing < runs)
+    times["wide"] *= max(NARROWEST, math.ceil(runs / LANES) * LANES) / runs
     if not dense and cells <= 10_000:
         shared_work = (300 + 8 * features) / min(sharing, 32)
         own_work = 35 + 0.5 * features + 0.55 * units + 0.014 * cells

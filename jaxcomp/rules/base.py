@@ -114,7 +114,7 @@ class Rule(Pytree):
         """Every field as short text."""
         settings = self.settings()
         return {
-            name: schedules.describe(value) if name in settings else repr(value)
+            name: schedules.describe(value) if name in settings else str(value)
             for name, value in self.fields().items()
         }
 

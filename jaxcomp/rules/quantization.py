@@ -12,7 +12,7 @@ from jaxcomp.schedules import Schedule, exponential
 from jaxcomp.state import State
 
 #: Up to this many units, comparing every pair is quicker than sorting, and its table is small.
-_MOST_COMPARED = 256
+_MOST_COMPARED = 512
 
 
 class WTA(GainRule):
@@ -96,6 +96,6 @@ def _ranks(distances: Array) -> Array:
     index = jnp.arange(len(distances), dtype=jnp.int32)
     if len(distances) > _MOST_COMPARED:
         return index.at[jnp.argsort(distances, stable=True)].set(index, unique_indices=True)
-    other, own = distances[:, None], distances[None]
-    nearer = jnp.where(index[:, None] < index[None], other <= own, other < own)
-    return nearer.sum(axis=0, dtype=jnp.int32)
+    other, own = distances[None], distances[:, None]
+    nearer = jnp.where(index[None] < index[:, None], other <= own, other < own)
+    return nearer.sum(axis=1, dtype=jnp.int32)
