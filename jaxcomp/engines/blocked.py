@@ -100,7 +100,7 @@ def blocked(rule: GainRule, states: State, feed: Feed) -> State:
 
     def advance(state: State, feed: Feed) -> State:
         gains = jax.eval_shape(
-            lambda d: gains_at(rule, state, feed, 0, d, state.memory), state.weights[:, 0]
+            lambda d: gains_at(rule, state, feed, feed.begin, d, state.memory), state.weights[:, 0]
         )
         if gains.units is None:
             return advanced(state, feed, *_moving_all(rule, state, feed))

@@ -32,7 +32,7 @@ class Feed(NamedTuple):
     y: Any
     order: Array
     settings: dict[str, Array]
-    centre: Array
+    centre: Any
     begin: Any = 0
     end: Any = 0
     columns: Mapping[str, Array] = {}

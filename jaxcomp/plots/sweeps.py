@@ -70,8 +70,9 @@ def heat_map(
     cells = final.where(~results["diverged"]).mean(others, skipna=False).transpose(rows, columns)
     image = {"cmap": COLORMAP, "aspect": "auto", **image}
     drawn = ax.imshow(cells, **image)
-    for (row, column), value in np.ndenumerate(cells.values):
-        on_dark = not np.isnan(value) and drawn.norm(float(value)) < 0.6
+    shades = np.asarray(drawn.norm(cells.values))
+    for (row, column), value in np.ndenumerate(np.asarray(cells, float)):
+        on_dark = not np.isnan(value) and shades[row, column] < 0.6
         words = "diverged" if np.isnan(value) else f"{value:.3f}" if value < 100 else f"{value:.3g}"
         color = "white" if on_dark else "black"
         ax.text(column, row, words, ha="center", va="center", color=color, fontsize="x-small")
