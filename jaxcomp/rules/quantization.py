@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from jaxcomp import xla
 from jaxcomp.distances import nearest
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.schedules import Schedule, exponential
 from jaxcomp.state import State
 
-#: Up to this many units, comparing every pair is quicker than sorting, and its table is small.
-_MOST_COMPARED = 512
+#: Up to this many units, a CPU compares every pair more quickly than it sorts.
+_MOST_COMPARED = 1024
 
 
 class WTA(GainRule):
@@ -94,8 +95,11 @@ class Conscience(GainRule):
 def _ranks(distances: Array) -> Array:
     """`[units]`, how many units are nearer than each. A tie goes to the lowest index."""
     index = jnp.arange(len(distances), dtype=jnp.int32)
-    if len(distances) > _MOST_COMPARED:
+    if len(distances) > _MOST_COMPARED or not xla.tuning():
         return index.at[jnp.argsort(distances, stable=True)].set(index, unique_indices=True)
-    other, own = distances[None], distances[:, None]
-    nearer = jnp.where(index[None] < index[:, None], other <= own, other < own)
-    return nearer.sum(axis=1, dtype=jnp.int32)
+
+    def count(unit: Array, ranks: Array) -> Array:
+        other = lax.dynamic_index_in_dim(distances, unit, allow_negative_indices=False)
+        return ranks + jnp.where(unit < index, other <= distances, other < distances)
+
+    return lax.fori_loop(0, len(distances), count, jnp.zeros_like(index), unroll=4)
