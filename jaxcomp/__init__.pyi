@@ -19,10 +19,10 @@ from .rules.base import Rule as Rule
 from .rules.glvq import GLVQ as GLVQ
 from .rules.glvq import GMLVQ as GMLVQ
 from .rules.hebbian import Hebb as Hebb
-from .rules.hebbian import HebbianRule as HebbianRule
 from .rules.hebbian import Oja as Oja
 from .rules.hebbian import OjaSubspace as OjaSubspace
 from .rules.hebbian import Sanger as Sanger
+from .rules.linear import HebbianRule as HebbianRule
 from .rules.lvq import LFM as LFM
 from .rules.lvq import LVQ as LVQ
 from .rules.lvq import LVQ1 as LVQ1

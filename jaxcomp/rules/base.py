@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from jaxcomp import schedules
+from jaxcomp import checks, schedules
 from jaxcomp.pytree import Pytree
 from jaxcomp.schedules import Schedule, Shape
 from jaxcomp.state import State
@@ -52,6 +52,8 @@ class Rule(Pytree):
     default_start: ClassVar[str] = "sphere"
     #: The largest value of any setting that has one. No setting may be negative.
     limits: ClassVar[Mapping[str, float]] = {}
+    #: For each setting that, unless None, takes the place of another: that other setting.
+    overrides: ClassVar[Mapping[str, str]] = {}
 
     def learn(self, state: State, x: Array, label: Any) -> State:
         """The rule's equation: the state after one sample."""
@@ -80,6 +82,8 @@ class Rule(Pytree):
             raise ValueError(f"{type(self).__name__} needs a label for each unit")
         if labels is not None and np.shape(labels) != first.shape[:1]:
             raise ValueError(f"{len(first)} units need {len(first)} labels, not {np.shape(labels)}")
+        if not isinstance(steps, Array):
+            checks.count("steps", steps)
         self.count_units(len(first))
         state = State(first, step=jnp.zeros((), int), horizon=jnp.asarray(steps, int))
         return state.replace(memory=self.at(state).initial_memory(first)).with_labels(labels)
@@ -176,6 +180,12 @@ class Rule(Pytree):
                 self.check(name, [schedule.start, schedule.end])
             elif not callable(schedule):
                 vars(self)[name] = self._checked_numbers(name, np.array(schedule))
+        for absolute, relative in self.overrides.items():
+            if getattr(self, absolute) is not None and not self._is_default(relative):
+                raise ValueError(f"give {absolute} or {relative}, not both")
+
+    def _is_default(self, name: str) -> bool:
+        return schedules.describe(getattr(self, name)) == schedules.describe(self.default(name))
 
     def _checked_numbers(self, name: str, values: np.ndarray) -> Schedule:
         if values.dtype.kind not in "iuf" or values.ndim > 1 or not values.size:

@@ -1,5 +1,6 @@
 """Generalised LVQ, which descends a cost, and its form with a learned metric."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
@@ -9,7 +10,7 @@ from jax import Array, lax
 from jaxcomp import checks, search
 from jaxcomp.distances import difference, directions
 from jaxcomp.rules.lvq import LVQ
-from jaxcomp.rules.margin import blend, ratio, refuse_both, rivals
+from jaxcomp.rules.margin import blend, ratio, rivals
 from jaxcomp.rules.prototype import Gains
 from jaxcomp.schedules import Schedule, linear
 from jaxcomp.search import Winners
@@ -39,6 +40,7 @@ class GLVQ(LVQ):
     steepness: Schedule = 12.0
 
     allowed_distances: ClassVar[tuple[str, ...]] = ("euclidean", "cosine")
+    overrides: ClassVar[Mapping[str, str]] = {"learning_rate": "relative_rate"}
 
     def gains(self, distances: Array, label: Any, state: State) -> Gains:
         pair, d = rivals(distances, state.labels, label)
@@ -61,10 +63,6 @@ class GLVQ(LVQ):
 
     def initial_memory(self, weights: Array) -> Any:
         return jnp.zeros((), weights.dtype)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        refuse_both(self, "learning_rate", "relative_rate")
 
 
 class Metric(NamedTuple):

@@ -1,13 +1,11 @@
-"""What GLVQ, GMLVQ and RSLVQ share: the two units that set a margin, and relative settings."""
+"""What GLVQ, GMLVQ and RSLVQ share: the two units that set a margin, and its scale."""
 
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxcomp import schedules
 from jaxcomp.distances import nearest
-from jaxcomp.rules.base import Rule
 
 
 class Rivals(NamedTuple):
@@ -42,11 +40,3 @@ def blend(mean: Array, value: Array, share: Array) -> Array:
     """
     factor = jnp.clip(ratio(value, mean), 1e-6, 1e6) ** share.astype(mean.dtype)
     return jnp.where((mean > 0) & (value > 0), mean * factor, jnp.maximum(mean, value))
-
-
-def refuse_both(rule: Rule, absolute: str, relative: str) -> None:
-    """Refuse a relative setting that an absolute one would silently override."""
-    if getattr(rule, absolute) is None:
-        return
-    if schedules.describe(getattr(rule, relative)) != schedules.describe(rule.default(relative)):
-        raise ValueError(f"give {absolute} or {relative}, not both")

@@ -1,12 +1,13 @@
 """Robust soft LVQ (Seo and Obermayer 2003)."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
 from jax import Array
 
 from jaxcomp.rules.lvq import LVQ
-from jaxcomp.rules.margin import blend, ratio, refuse_both, rivals
+from jaxcomp.rules.margin import blend, ratio, rivals
 from jaxcomp.rules.prototype import Gains
 from jaxcomp.schedules import Schedule, linear
 from jaxcomp.state import State
@@ -37,6 +38,10 @@ class RSLVQ(LVQ):
     relative_variance: Schedule = 0.1
 
     allowed_distances: ClassVar[tuple[str, ...]] = ("euclidean", "cosine")
+    overrides: ClassVar[Mapping[str, str]] = {
+        "learning_rate": "relative_rate",
+        "variance": "relative_variance",
+    }
 
     def gains(self, distances: Array, label: Any, state: State) -> Gains:
         v, margin = self.variance, state.memory
@@ -53,11 +58,6 @@ class RSLVQ(LVQ):
 
     def initial_memory(self, weights: Array) -> Array:
         return jnp.zeros((), weights.dtype)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        refuse_both(self, "learning_rate", "relative_rate")
-        refuse_both(self, "variance", "relative_variance")
 
 
 def _softmin(distances: Array, variance: Array) -> Array:
