@@ -26,6 +26,7 @@ class Data:
         X: `[rows, features]`: the `given` rows that may train, then any validation rows.
         y: `[rows]` indices into `classes` (-1 for a label that is not among them), or None.
         low, high: `[features]`, the range of the given rows.
+        columns: The features' names, if X had any.
     """
 
     X: Array
@@ -35,6 +36,7 @@ class Data:
     low: np.ndarray
     high: np.ndarray
     sampler: Sampler | None
+    columns: tuple[str, ...] | None
 
     @functools.cached_property
     def table(self) -> np.ndarray:
@@ -55,7 +57,7 @@ def prepare(X: Any, y: Any, valid: Any, gaps: bool, known_classes: Any = None) -
         if y is not None:
             raise ValueError("a sampler gives its own labels, so y must be None")
         X, y = draw(sampler, np.uint32(2**32 - 1), np.arange(_STAND_IN_ROWS))
-    table = numbers(X, "X")
+    table, columns = numbers(X, "X"), _column_names(X)
     low, high = extent(table, "X", gaps)
     _check_resolution(low, high)
     given, classes = len(table), None
@@ -67,7 +69,8 @@ def prepare(X: Any, y: Any, valid: Any, gaps: bool, known_classes: Any = None) -
             classes = _with_classes(classes, known_classes)
         codes = encode(labels, classes)
     if valid is not None:
-        more, more_labels = valid if isinstance(valid, tuple) and len(valid) == 2 else (valid, None)
+        more, more_labels = valid if _is_pair(valid) else (valid, None)
+        check_columns(more, columns, "valid X")
         table = np.concatenate([table, checked_rows(more, table.shape[1], gaps, "valid X")])
         if classes is not None:
             more_codes = encode(checked_labels(more_labels, len(more), "valid y"), classes)
@@ -75,7 +78,29 @@ def prepare(X: Any, y: Any, valid: Any, gaps: bool, known_classes: Any = None) -
                 raise ValueError(f"no label in valid y is among the classes {classes.tolist()}")
             codes = np.append(codes, more_codes)
     rows = jax.device_put(table.astype(jnp.result_type(float), copy=False), may_alias=False)
-    return Data(rows, codes, classes, given, low, high, sampler)
+    return Data(rows, codes, classes, given, low, high, sampler, columns)
+
+
+def _is_pair(valid: Any) -> bool:
+    """Whether this is rows and their labels, and not a table of two rows."""
+    if not isinstance(valid, tuple | list) or len(valid) != 2:
+        return False
+    return isinstance(valid, tuple) or np.ndim(valid[0]) == 2
+
+
+def _column_names(X: Any) -> tuple[str, ...] | None:
+    return tuple(map(str, X.columns)) if hasattr(X, "columns") else None
+
+
+def check_columns(X: Any, columns: tuple[str, ...] | None, name: str = "X") -> None:
+    """Refuse a DataFrame that has one of the training `columns` in another place."""
+    known = set(columns or ())
+    for place, (got, wanted) in enumerate(zip(_column_names(X) or (), columns or (), strict=False)):
+        if got != wanted and got in known:
+            raise ValueError(
+                f"column {place} of {name} is {got!r}, but in training it was {wanted!r}; "
+                "put the columns in the same order"
+            )
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -88,9 +113,14 @@ def draw(sampler: Sampler, seed: Any, steps: Any) -> tuple[Array, Any]:
 
 
 def numbers(X: Any, name: str) -> np.ndarray:
-    """X as a `[rows, features]` array of real numbers."""
+    """X as a `[rows, features]` array of real numbers. Masked cells become NaN."""
+    if hasattr(X, "toarray"):
+        raise ValueError(f"{name} is sparse; pass {name}.toarray()")
+    for column, dtype in X.dtypes.items() if hasattr(X, "select_dtypes") else ():
+        if dtype.kind in "mM":
+            raise ValueError(f"column {column!r} of {name} holds times; drop it or make it numbers")
     try:
-        table = np.asarray(X)
+        table = np.asarray(X.astype(float).filled(np.nan) if np.ma.is_masked(X) else X)
         if table.dtype.kind in "OUS" and table.ndim == 2:
             table = (
                 X.to_numpy(float, na_value=np.nan) if hasattr(X, "columns") else table.astype(float)
@@ -150,12 +180,11 @@ def _check_cells(table: np.ndarray, name: str, gaps: bool, bounds: np.ndarray) -
 
 def _check_resolution(low: np.ndarray, high: np.ndarray) -> None:
     precision = np.finfo(jnp.result_type(float))
-    spread = (high - low).max()
-    if 0 < spread < 1e4 * float(precision.tiny) ** 0.5:
+    spread, size = (high - low).max(), np.maximum(np.abs(low), np.abs(high))
+    if 0 < (span := spread or size.max()) < 1e4 * float(precision.tiny) ** 0.5:
         raise ValueError(
-            f"X spans only {spread:g}, too little to square in {precision.dtype}; rescale the data"
+            f"X spans only {span:g}, too little to square in {precision.dtype}; rescale the data"
         )
-    size = np.maximum(np.abs(low), np.abs(high))
     if spread > 0 and size.max() * precision.eps > spread / 100:
         raise ValueError(
             f"column {size.argmax()} of X lies near {size.max():g} while no column spans more than "
@@ -169,14 +198,17 @@ def checked_labels(y: Any, rows: int, name: str) -> np.ndarray:
     if labels.shape != (rows,):
         got = "it is missing" if y is None else f"its shape is {labels.shape}"
         raise ValueError(f"{name} needs one label for each of {rows} rows, but {got}")
-    if labels.dtype.kind == "O":
+    # NumPy would make text of a NaN that shares a list with text.
+    cells = np.array(y, object) if labels.dtype.kind == "U" and isinstance(y, list) else labels
+    if cells.dtype.kind == "O":
         import pandas as pd  # Slow to import, and needed only for labels of this kind.
 
-        absent = pd.isna(labels)
-        if len({isinstance(label, str) for label in labels[~absent]}) > 1:
+        absent = pd.isna(cells)
+        if len({isinstance(label, str) for label in cells[~absent]}) > 1:
             raise ValueError(f"{name} mixes text and numbers; use one kind of label")
     else:
         absent = labels != labels
+    absent = absent | np.ma.getmask(y)
     if absent.any():
         raise ValueError(f"{name} has no label at row {absent.argmax()}")
     return labels

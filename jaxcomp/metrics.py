@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxcomp import checks, rowwise
-from jaxcomp.data import checked_rows, numbers
+from jaxcomp.data import check_columns, checked_rows, numbers
 from jaxcomp.distances import directions
 from jaxcomp.rules.glvq import GMLVQ
 from jaxcomp.rules.prototype import PrototypeRule
@@ -26,23 +26,27 @@ Kind = TypeVar("Kind", bound=PrototypeRule)
 _KINDS = {PrototypeRule: "a rule with prototypes", Map: "SOM or BatchSOM", GMLVQ: "GMLVQ"}
 
 
-def rule_of(run: Run, kind: type[Kind]) -> Kind:
-    """The run's rule, which must be a `PrototypeRule`, a `Map` or a `GMLVQ`, as `kind` says."""
+def rule_of(run: Run, kind: type[Kind], X: Any = None) -> Kind:
+    """The run's rule, which must be a `PrototypeRule`, a `Map` or a `GMLVQ`, as `kind` says.
+
+    Any rows X that it is to be applied to must have the run's order of columns.
+    """
     if not isinstance(run, Run):
         raise TypeError(f"run must be what jaxcomp.train returns, not {type(run).__name__}")
     if not isinstance(run.rule, kind):
         raise TypeError(f"this needs a run of {_KINDS[kind]}, not of {type(run.rule).__name__}")
+    check_columns(X, run.columns)
     return run.rule
 
 
 def winners(run: Run, X: Any) -> np.ndarray:
     """`[rows]`, the nearest unit to each row."""
-    return rowwise.apply(_winners, rule_of(run, PrototypeRule), run.state, X)[0]
+    return rowwise.apply(_winners, rule_of(run, PrototypeRule, X), run.state, X)[0]
 
 
 def errors(run: Run, X: Any) -> np.ndarray:
     """`[rows]`, the plain distance from each row to its winner: `1 - cos` under "cosine"."""
-    return rowwise.apply(_winners, rule_of(run, PrototypeRule), run.state, X)[1]
+    return rowwise.apply(_winners, rule_of(run, PrototypeRule, X), run.state, X)[1]
 
 
 def quantization_error(run: Run, X: Any) -> float:
@@ -52,21 +56,21 @@ def quantization_error(run: Run, X: Any) -> float:
 
 def topographic_error(run: Run, X: Any) -> float:
     """The share of rows whose two nearest units are not neighbours on a map's grid."""
-    rule = rule_of(run, Map)
+    rule = rule_of(run, Map, X)
     rule.grid.check_neighbors()
     return float(rowwise.apply(_torn, rule, run.state, X).mean())
 
 
 def kohonen_cost(run: Run, X: Any, radius: float | None = None) -> float:
     """A map's `<sum_k h(k, c) |x - w_k|^2> / 2`, by default at the radius of its latest step."""
-    rule = rule_of(run, Map)
+    rule = rule_of(run, Map, X)
     rule = rule if radius is None else rule.replace(radius=radius)
     return float(rowwise.apply(_costs, rule, run.state, X).mean(dtype=float))
 
 
 def distances(run: Run, X: Any) -> np.ndarray:
     """`[rows, units]`, the distance to every unit: plain, or `1 - cos`, or `-w.x` for "dot"."""
-    rule, table = rule_of(run, PrototypeRule), numbers(X, "X")
+    rule, table = rule_of(run, PrototypeRule, X), numbers(X, "X")
     size = 2 * len(table) * run.state.weights[:, 0].nbytes
     checks.fits_in_memory(f"the distances of {len(table):,} rows", size, "pass fewer rows")
     return rowwise.apply(_distances, rule, run.state, table)
@@ -83,7 +87,7 @@ def fill_gaps(run: Run, X: Any) -> np.ndarray:
 
     The winner is chosen on the values that the row has, even if the run was trained without gaps.
     """
-    rule, table = rule_of(run, PrototypeRule).replace(missing="ignore"), numbers(X, "X")
+    rule, table = rule_of(run, PrototypeRule, X).replace(missing="ignore"), numbers(X, "X")
     units = rowwise.apply(_winners, rule, run.state, table)[0]
     return np.where(np.isnan(table), np.asarray(run.state.weights)[units], table)
 
@@ -95,7 +99,7 @@ def class_scores(run: Run, X: Any) -> np.ndarray:
     The predicted class always scores highest. The scores rank rows, as a ROC curve needs, but are
     not calibrated.
     """
-    rule = rule_of(run, PrototypeRule)
+    rule = rule_of(run, PrototypeRule, X)
     if run.labels is None:
         raise TypeError(f"class scores need labeled units, and {type(rule).__name__} has none")
     classes, codes = np.unique(run.labels, return_inverse=True)
@@ -129,7 +133,7 @@ def projection(run: Run, X: Any, dimensions: int = 2) -> np.ndarray:
     distances in the picture approximate the model's. The prototypes' mean lies at the origin, and
     `projection(run, run.state.weights)` places them. Gaps are filled from the winner.
     """
-    rule = rule_of(run, GMLVQ)
+    rule = rule_of(run, GMLVQ, X)
     weights = np.asarray(run.state.weights, float)
     rows = checked_rows(X, weights.shape[1], rule.gaps)
     rows = fill_gaps(run, rows) if rule.gaps else rows

@@ -141,8 +141,19 @@ def _data(rule: Rule, X: Any, y: Any, valid: Any, start: Any, stratify: bool) ->
         return prepare(X, y if stratify else None, valid, gaps)
     data = prepare(X, y, valid, gaps, start.labels if isinstance(start, State) else None)
     if data.y is None:
-        raise ValueError(f"{type(rule).__name__} needs labels: pass y")
-    if len(data.classes) < 2:
+        remedy = "have the sampler return (x, label)" if data.sampler else "pass y"
+        raise ValueError(f"{type(rule).__name__} needs labels: {remedy}")
+    count = len(data.classes)
+    if (
+        data.classes.dtype.kind == "f"
+        and count > max(20, data.given / 2)
+        and (data.classes % 1).any()
+    ):
+        raise ValueError(
+            f"y has {count:,} different fractional values in {data.given:,} rows, so it is a "
+            f"measurement; {type(rule).__name__} needs classes"
+        )
+    if count < 2:
         raise ValueError(
             f"y has only one class, {data.classes.tolist()[0]!r}; "
             f"{type(rule).__name__} needs two or more"
@@ -183,10 +194,14 @@ def _made_start(
 def _given_start(
     start: Any, rule: Rule, data: Data, units: Any
 ) -> tuple[Callable[[int, int], Codebook], int]:
+    if hasattr(start, "state"):
+        raise TypeError("to start from where a run ended, pass start=run.state")
     weights, labels = (start.weights, start.labels) if isinstance(start, State) else (start, None)
     weights = numbers(weights, "start")
     if weights.shape[1] != data.X.shape[1]:
         raise ValueError(f"the start has {weights.shape[1]} features, but X has {data.X.shape[1]}")
+    if isinstance(units, Mapping):
+        raise ValueError("the start already fixes each class's units, so leave units out")
     if units not in (None, len(weights)):
         raise ValueError(f"units is {units}, but the start has {len(weights)}")
     if rule.supervised and labels is None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ class Settings:
                     f"over names {field!r}, which {type(rule).__name__} cannot sweep; "
                     f"it has {', '.join(known)}"
                 )
-            if isinstance(given, str) or not isinstance(given, Iterable) or not len(given):  # type: ignore[arg-type]
+            if isinstance(given, str) or not isinstance(given, Collection) or not len(given):
                 raise ValueError(f"over[{field!r}] must be a list or dict of values, not {given!r}")
             items = list(given.values() if isinstance(given, Mapping) else given)
             values[field] = _checked(rule, field, items)

@@ -12,6 +12,7 @@ from jax import Array
 
 from jaxcomp import checks, driver, rowwise, tiles
 from jaxcomp.curves import Curves
+from jaxcomp.data import check_columns
 from jaxcomp.plan import Plan, make_plan
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
@@ -40,6 +41,7 @@ class Run:
         checkpoints: The steps at which the whole plan is measured.
         measured: The curves at each checkpoint reached and their `step`, or a function that
             works them out. Read `history` instead.
+        columns: The features' names, if X was a DataFrame. Later ones must keep their order.
     """
 
     rule: Rule
@@ -52,11 +54,13 @@ class Run:
     rows: int
     checkpoints: list[int]
     measured: Any = dataclasses.field(repr=False)
+    columns: tuple[str, ...] | None = None
 
     def predict(self, X: Any) -> np.ndarray:
         """For `[rows, features]` data: labels, winning units, or a Hebbian rule's outputs."""
         if self.diverged:
             warnings.warn("predicting with a run that diverged", DivergenceWarning, stacklevel=2)
+        check_columns(X, self.columns)
         answers = rowwise.apply(_respond, self.rule, self.state, X)
         return answers if self.labels is None else self.labels[answers]
 
@@ -91,6 +95,7 @@ class Run:
             raise ValueError(f"this run {why}; begin a new one with train(..., start=run.state)")
         if (order is not None) != (self.sampling == "given"):
             raise ValueError("pass order to resume exactly when the run was given one")
+        check_columns(X, self.columns)
         plan = make_plan(
             self.rule,
             X,
@@ -224,6 +229,7 @@ def _run(
         rows=plan.data.given,
         checkpoints=plan.checkpoints,
         measured=functools.partial(_history, plan, tile, reached, trajectory, earlier),
+        columns=plan.data.columns if earlier is None else earlier.columns,
     )
 
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from jaxcomp import metrics
-from jaxcomp.data import checked_labels, checked_rows, encode
+from jaxcomp.data import check_columns, checked_labels, checked_rows, encode
 from jaxcomp.plots.legends import class_colors, class_legend, feature_names
 from jaxcomp.plots.style import COLORS, axes, text
 from jaxcomp.rules.prototype import PrototypeRule
@@ -26,7 +26,7 @@ def decision_regions(run: Run, X: Any, y: Any = None, ax: Axes | None = None) ->
 
     Regions are classes, or the units' cells if they have no labels. `[rows]` y colors the rows.
     """
-    rule, weights = metrics.rule_of(run, PrototypeRule), np.asarray(run.state.weights)
+    rule, weights = metrics.rule_of(run, PrototypeRule, X), np.asarray(run.state.weights)
     if weights.shape[1] != 2:
         raise ValueError(f"decision regions need a model of 2 features, not {weights.shape[1]}")
     rows = checked_rows(X, 2, rule.gaps)
@@ -65,6 +65,7 @@ def prototype_paths(
         raise ValueError(f"features must be two numbers from 0 to {count - 1}, not {features}")
     paths = np.concatenate([np.asarray(run.start.weights)[None], curves["trajectory"]])
     paths = paths[..., list(features)]
+    check_columns(X, run.columns)
     rows = np.empty((0, count)) if X is None else checked_rows(X, count, gaps=True)
     ax = axes(ax)
     colors = _scatter(ax, run, rows[:, list(features)], y, paths[-1], alpha=0.25)

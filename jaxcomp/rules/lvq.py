@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxcomp.distances import nearest, two_nearest
@@ -19,6 +20,10 @@ class LVQ(GainRule):
 
     supervised: ClassVar[bool] = True
     default_start: ClassVar[str] = "kmeans"
+
+    def default_steps(self, X: np.ndarray, units: int) -> int:
+        """Where classes overlap, pushes add up to a drift, so more rows buy only so many steps."""
+        return min(super().default_steps(X, units), max(10_000, 2500 * units))
 
 
 class LVQ1(LVQ):
