@@ -12,14 +12,27 @@ from matplotlib.patches import Patch
 from jaxcomp.plots.style import COLORS, text
 
 _MOST_IN_LEGEND = 30
+#: Paul Tol's nine muted colours, which stay distinct under colour blindness, and a grey.
+_MUTED = (
+    "#CC6677",
+    "#332288",
+    "#DDCC77",
+    "#117733",
+    "#88CCEE",
+    "#882255",
+    "#44AA99",
+    "#999933",
+    "#AA4499",
+    "#BBBBBB",
+)
 
 
 def class_colors(count: int) -> np.ndarray:
     """`[count, 4]`, a different color for each class."""
     if count <= 6:  # The last two of `COLORS` are black and grey, which mark other things.
         return to_rgba_array(COLORS)[:count]
-    if count <= 10:
-        return matplotlib.colormaps["tab10"](np.arange(count))
+    if count <= len(_MUTED):
+        return to_rgba_array(_MUTED)[:count]
     return matplotlib.colormaps["turbo"](np.linspace(0.05, 0.95, count))
 
 

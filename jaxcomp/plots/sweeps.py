@@ -42,11 +42,11 @@ def curves(
             array.isel(where).transpose(..., "step").values.reshape(-1, values.sizes["step"])
             for array in (values, diverged)
         )
-        setting = [f"{name} {_tick(values[name].values[at])}" for name, at in where.items()]
+        setting = [f"{_words(name)} {_tick(values[name].values[at])}" for name, at in where.items()]
         note = [f"{lost[:, 0].sum()} diverged"] if lost.any() else []
         label = ", ".join(filter(None, [line.get("label"), *setting, *note]))
         band(values["step"].values, runs[~lost[:, 0]], ax, **line | {"label": text(label)})
-    ax.set(xlabel="step", ylabel=text(curve.replace("_", " ")))
+    ax.set(xlabel="step", ylabel=text(_words(curve)))
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False, fontsize="small")
     return ax
@@ -78,10 +78,14 @@ def heat_map(
         ax.text(column, row, words, ha="center", va="center", color=color, fontsize="x-small")
     ax.set_xticks(range(cells.shape[1]), [text(_tick(value)) for value in cells[columns].values])
     ax.set_yticks(range(cells.shape[0]), [text(_tick(value)) for value in cells[rows].values])
-    ax.set(xlabel=text(columns.replace("_", " ")), ylabel=text(rows.replace("_", " ")))
+    ax.set(xlabel=text(_words(columns)), ylabel=text(_words(rows)))
     if colorbar:
-        ax.figure.colorbar(drawn, ax=ax, label=text(curve.replace("_", " ")))
+        ax.figure.colorbar(drawn, ax=ax, label=text(_words(curve)))
     return ax
+
+
+def _words(name: object) -> str:
+    return str(name).replace("_", " ")
 
 
 def _tick(value: Any) -> str:
