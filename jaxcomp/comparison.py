@@ -29,6 +29,8 @@ def searches(
     rules: Sequence[str], shapes: Sequence[str], rates: Sequence[float], windows: Sequence[float]
 ) -> list[Search]:
     """Each named rule over shapes x starting rates and, if it has a window, over windows."""
+    if wrong := [rate for rate in rates if not 0 < rate < np.inf]:
+        raise ValueError(f"rates must be finite and above 0, not {wrong[0]:g}")
     named = {
         f"{shape} {rate:g}": schedules.named(shape.lower(), rate)
         for shape, rate in itertools.product(shapes, rates)

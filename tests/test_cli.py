@@ -222,3 +222,11 @@ def test_the_compilation_cache_is_private_and_defers_to_the_user():
     assert python(code, JAX_COMPILATION_CACHE_DIR="mine") == "mine"
     folder.chmod(0o777)
     assert python(code) == "None"
+
+
+def test_oja_does_not_suggest_an_option_that_it_refuses(run):
+    Path("gap.csv").write_text("a,b\n1,2\n3,\n")
+    message = run("oja gap.csv", status=1).err
+    assert "line 3 has no value in 'b' (1 gap in all). Oja's rule cannot" in message
+    assert "--missing" not in message
+    assert "--drop kind" in run("oja plants.csv", status=1).err

@@ -4,6 +4,8 @@ import io
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
+from matplotlib.image import imread
 
 from jaxcomp.cli.outputs import Folder, distinct, write_csv
 
@@ -55,3 +57,10 @@ def test_a_spreadsheet_finds_no_formula_and_numbers_stay_numbers():
 
 def test_a_clash_of_names_loses_no_column():
     assert distinct({"a": [1], "b": [2]}, {"a": [3], "x_a": [4]}, "x_") == {"x_x_a": [1], "b": [2]}
+
+
+def test_a_figure_is_not_clipped(tmp_path):
+    page = Figure(figsize=(1, 1), dpi=50)
+    page.text(2, 0.5, "beyond the edge")
+    Folder(tmp_path).figure("wide.png", page)
+    assert imread(tmp_path / "wide.png").min() < 0.5

@@ -409,3 +409,15 @@ def test_streamed_pca_follows_the_mean():
         model.partial_fit(batch)
     np.testing.assert_allclose(model.mean_, X.mean(axis=0), atol=1e-12)
     assert abs(model.components_[0, 0]) > 0.99
+
+
+def test_a_large_codebook_starts_from_k_means():
+    X = np.random.default_rng(0).random((3000, 2))
+    model = VectorQuantizer(300, steps=1, random_state=0).fit(X)
+    sampled = jc.train(jc.WTA(), X, units=300, steps=1, start="samples")
+    assert -model.score(X) < 0.85 * jc.metrics.quantization_error(sampled, X)
+
+
+def test_hebbian_pca_refuses_gaps_without_offering_an_argument_that_it_lacks():
+    with pytest.raises(ValueError, match="NaN at row 1, column 0; HebbianPCA takes no gaps"):
+        HebbianPCA(1).fit([[1, 2], [np.nan, 3], [4, 0]])

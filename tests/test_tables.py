@@ -68,6 +68,7 @@ REFUSED = [
     ("a,b\n", {}, "no rows of numbers"),
     (bytes(range(256)), {}, "not a text file"),
     (LONG + "1\0002,3\n", {"encoding": "utf-8"}, "line 602 has a NUL"),
+    ("a,b\n" + "2,x;y\n" * 3, {"label": "b"}, "cannot tell what parts the columns in '2,x;y'"),
     (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "cannot read it as utf-8"),
     (
         CLEAN,

@@ -25,9 +25,9 @@ DATA is a CSV, TSV, .npy, .npz or .dat file, or one of iris, wine, digits and br
 ```
 jaxcomp sweep iris
 jaxcomp oja wine
-jaxcomp fit plants.csv --label species --out plants.npz
-jaxcomp predict plants.npz new.csv > predictions.csv
-jaxcomp plot plants.npz plants.csv
+jaxcomp fit plants.csv --label species --out plants.jaxcomp
+jaxcomp predict plants.jaxcomp new.csv > predictions.csv
+jaxcomp plot plants.jaxcomp plants.csv
 ```
 """
 # The statuses that a shell gives to a program ended by SIGINT and by SIGPIPE.

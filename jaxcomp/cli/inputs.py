@@ -48,6 +48,17 @@ class Reading:
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
 
+    def as_typed(self) -> list[str]:
+        """The options that were given, as the words of a command line."""
+        words = []
+        for name, given in dataclasses.asdict(self).items():
+            for value in given if isinstance(given, tuple) else [given]:
+                if isinstance(value, bool):
+                    words.append(f"--{name}" if value else f"--no-{name}")
+                elif value is not None:
+                    words += [f"--{name}={value}"] if value[:1] == "-" else [f"--{name}", value]
+        return words
+
 
 #: No options given.
 AS_IT_COMES = Reading()

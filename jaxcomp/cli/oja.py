@@ -6,6 +6,9 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from jaxcomp.cli import inputs, outputs
+from jaxcomp.io.errors import OptionNeeded
+
+_NO_GAPS = "Oja's rule cannot ignore missing values; fill them, or leave out their rows or columns"
 
 
 def oja(
@@ -48,8 +51,13 @@ def oja(
     from jaxcomp.oja_check import check_oja
 
     if reading.missing:
-        raise ValueError("Oja's rule cannot ignore missing values; fill them or drop their columns")
-    table = inputs.read(data, reading)
+        raise ValueError(_NO_GAPS)
+    try:
+        table = inputs.read(data, reading)
+    except OptionNeeded as error:
+        if error.option != "missing":
+            raise
+        raise ValueError(f"{error.message.rpartition('; ')[0]}. {_NO_GAPS}") from None
     with outputs.Folder(out, overwrite) as folder:
         report = check_oja(
             table.X,

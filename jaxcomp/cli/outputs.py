@@ -89,7 +89,7 @@ class Folder:
     def figure(self, name: str, figure: "Figure") -> None:
         """Write a figure, in the format that the name's suffix gives."""
         with self.writing(name) as path:
-            figure.savefig(path)
+            figure.savefig(path, bbox_inches="tight")
 
     def __enter__(self) -> Self:
         return self

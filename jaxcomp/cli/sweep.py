@@ -1,5 +1,6 @@
 """`jaxcomp sweep`: compare rules over schedules, rates and windows."""
 
+import shlex
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +10,7 @@ from cyclopts import Parameter
 from jaxcomp.cli import inputs, outputs
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray
 
 _SHOWN = 8
@@ -89,15 +91,20 @@ def sweep(
         except OtherSweep:
             raise OtherSweep(journal) from None
         if jax.process_index() == 0:
-            _report(folder, results)
+            ranking = comparison.ranking(results)
+            _report(folder, results, ranking)
+            total = next(iter(results.values())).sizes["unit"]
+            common = [data, *reading.as_typed(), "--units", str(total), "--steps", str(steps)]
+            _advise(ranking, common if standardize else [*common, "--no-standardize"])
             shutil.rmtree(journal)
 
 
-def _report(folder: outputs.Folder, results: "dict[str, xarray.Dataset]") -> None:
+def _report(
+    folder: outputs.Folder, results: "dict[str, xarray.Dataset]", ranking: "pd.DataFrame"
+) -> None:
     from jaxcomp import comparison
     from jaxcomp.plots import comparisons
 
-    ranking = comparison.ranking(results)
     for name, one in results.items():
         with folder.writing(f"{name.lower()}.nc") as path:
             one.to_netcdf(path)
@@ -111,3 +118,16 @@ def _report(folder: outputs.Folder, results: "dict[str, xarray.Dataset]") -> Non
     shown = ranking.loc[places].rename(lambda place: place + 1)
     print(f"Held-out accuracy, best first (settings: {len(ranking):,}; runs: {runs:,})\n")
     print(shown.to_string(na_rep="-", formatters=dict.fromkeys(["mean", "std"], "{:.4f}".format)))
+
+
+def _advise(ranking: "pd.DataFrame", common: list[str]) -> None:
+    """Print the command that trains the best setting, given the words that every setting shares."""
+    best = ranking.iloc[0].dropna()
+    if best["diverged"]:
+        print("\nEvery setting had a run that diverged; try lower --rates or fewer --steps.")
+        return
+    shape, rate = best["schedule"].split()
+    words = [*common, "--rule", best["rule"].lower(), "--shape", shape, "--rate", rate]
+    if "window" in best:
+        words += ["--window", str(best["window"])]
+    print(f"\nTo train the best on all the rows:\n  jaxcomp fit {shlex.join(words)}")

@@ -14,8 +14,6 @@ from jaxcomp.training import Run
 
 _TOPOLOGIES = {"hexagonal": Grid.hexagonal, "rectangular": Grid.rectangular}
 _LONGEST_DEFAULT_SIDE = 30
-#: The k-means start takes memory as the square of the number of units.
-_MOST_KMEANS_UNITS = 256
 
 
 class _Quantizer(ClusterMixin, PrototypeEstimator):
@@ -81,9 +79,9 @@ class VectorQuantizer(_Quantizer):
         return self._prototype_rule(self._chosen_rule(), supervised=False)
 
     def _options(self, y: Any) -> dict[str, Any]:
-        units = self.n_prototypes
-        many = units is not None and checks.count("n_prototypes", units) > _MOST_KMEANS_UNITS
-        return {"units": units, "start": "samples" if many else "kmeans"}
+        if self.n_prototypes is not None:
+            checks.count("n_prototypes", self.n_prototypes)
+        return {"units": self.n_prototypes, "start": "kmeans"}
 
 
 class SelfOrganizingMap(_Quantizer):

@@ -82,6 +82,14 @@ class HebbianPCA(Estimator):
             raise ValueError(f"X has no variance to explain in its {len(rows)} sample(s)")
         return rule
 
+    def _rescaled(self, rows: np.ndarray) -> np.ndarray:
+        if (absent := np.isnan(rows)).any():
+            row, column = np.argwhere(absent)[0]
+            raise ValueError(
+                f"X has NaN at row {row}, column {column}; HebbianPCA takes no gaps, so fill them"
+            )
+        return super()._rescaled(rows)
+
     def _recenter(self, rows: np.ndarray) -> None:
         scaled = self._rescaled(rows)
         data.checked_rows(scaled, rows.shape[1], gaps=False)

@@ -66,8 +66,12 @@ def _separator(top: list[str], decimal: str | None) -> str:
     marked = sum(bool(_DECIMAL_COMMA.search(line)) for line in lines) > len(lines) / 2
     possible = ";\t|" if marked or (decimal == "," and '"' not in sample) else ",;\t|"
     dialect = clevercsv.Sniffer().sniff(sample + "\n", delimiters=possible)
-    separator = dialect.delimiter if dialect else max(possible, key=sample.count)
-    return separator or (" " if len(lines[-1].split()) > 1 else ";")
+    if dialect is None:
+        raise ValueError(
+            f"cannot tell what parts the columns in {lines[-1][:40]!r}; "
+            "put quotation marks round any text that holds a comma, semicolon or bar"
+        )
+    return dialect.delimiter or (" " if len(lines[-1].split()) > 1 else ";")
 
 
 def _rows(top: list[str], separator: str) -> list[layout.Row]:

@@ -8,7 +8,7 @@ import chardet
 from jaxcomp.io.errors import OptionNeeded
 
 #: A table has too few letters to tell one code page from another, so the rest must be asked for.
-_ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"
+_ENCODINGS = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"
 
 
 class Text(NamedTuple):
@@ -35,6 +35,6 @@ def decode(raw: bytes, encoding: str | None) -> Text:
     except (LookupError, UnicodeError) as error:
         message = f"cannot read it as {name} ({error}); name its encoding, as in {{option}}"
         raise OptionNeeded(message, "encoding", "cp1250") from None
-    guessed = not (encoding or raw.isascii() or name.lower().startswith("utf"))
+    guessed = encoding is None and name == "Windows-1252"
     note = f"read as {name}; if accents look wrong, name the encoding"
     return Text(content, [note] if guessed else [])
