@@ -23,9 +23,13 @@ def ranking(results: xarray.Dataset, by: str | None = None) -> pd.DataFrame:
         The setting's values, then the `mean` and `std` over its sound runs, the number of `runs`
         and how many of them `diverged`. `attrs["by"]` names the curve.
     """
+    if not isinstance(results, xarray.Dataset) or "diverged" not in results:
+        raise TypeError("results must be what jaxcomp.sweep returns, with its diverged variable")
     curves = [
         str(n) for n, v in results.data_vars.items() if "step" in v.coords and "unit" not in v.dims
     ]
+    if not curves:
+        raise ValueError("this sweep recorded no curves to rank by")
     by = by or next((name for name in _CRITERIA if name in curves), None)
     if by not in curves:
         raise ValueError(f"by must be one of {', '.join(curves)}, not {by!r}")

@@ -95,6 +95,8 @@ class Run:
             raise ValueError(f"this run {why}; begin a new one with train(..., start=run.state)")
         if (order is not None) != (self.sampling == "given"):
             raise ValueError("pass order to resume exactly when the run was given one")
+        if valid is None and any(name.startswith("train_") for name in self.curves()):
+            raise ValueError("this run's curves are on held-out rows, so pass valid again")
         check_columns(X, self.columns)
         plan = make_plan(
             self.rule,

@@ -91,3 +91,22 @@ def test_bad_arguments_are_refused_with_the_cause():
         jc.sweep(jc.LVQ1(), X, Y, over={"learning_rate": iter([0.1])})
     with pytest.raises(ValueError, match="steps"):
         jc.WTA().init(X, steps=0)
+
+
+def test_a_history_cannot_pass_from_held_out_rows_to_training_rows():
+    run = jc.train(jc.LVQ1(), X, Y, valid=(X, 1 - Y), steps=10, stop=5)
+    with pytest.raises(ValueError, match="pass valid again"):
+        run.resume(X, Y)
+
+
+def test_rankings_and_plots_say_what_results_they_need():
+    run = jc.train(jc.LVQ1(), X, Y, steps=10)
+    results, (_, ax) = jc.sweep(jc.LVQ1(), X, Y, steps=10), jc.plots.figure()
+    with pytest.raises(TypeError, match="sweep"):
+        jc.ranking(run.history)
+    with pytest.raises(ValueError, match="no curves"):
+        jc.ranking(results[["diverged"]])
+    with pytest.raises(TypeError, match=r"run\.history"):
+        jc.plots.curves(run, ax=ax)
+    with pytest.raises(ValueError, match="must be two of"):
+        jc.plots.heat_map(results, ax=ax)

@@ -33,7 +33,7 @@ def curves(
 
     Diverged runs are left out, and the legend counts them.
     """
-    ax, values = axes(ax), results[curve]
+    ax, values = axes(ax), _curve(results, curve)
     diverged = results.get("diverged", xarray.DataArray(False)).broadcast_like(values)
     names = [name for name in values.dims if name not in (*_REPEATS, "step")]
     for position in np.ndindex(*(values.sizes[name] for name in names)):
@@ -65,7 +65,9 @@ def heat_map(
 
     A cell with any diverged run is left blank and says so. Other arguments go to `imshow`.
     """
-    ax, final = axes(ax), results[curve].isel(step=-1, missing_dims="ignore")
+    ax, final = axes(ax), _curve(results, curve).isel(step=-1, missing_dims="ignore")
+    if rows == columns or not {rows, columns} <= set(final.dims):
+        raise ValueError(f"rows and columns must be two of {final.dims}, not {(rows, columns)}")
     others = [name for name in final.dims if name not in (rows, columns)]
     cells = final.where(~results["diverged"]).mean(others, skipna=False).transpose(rows, columns)
     image = {"cmap": COLORMAP, "aspect": "auto", **image}
@@ -82,6 +84,12 @@ def heat_map(
     if colorbar:
         ax.figure.colorbar(drawn, ax=ax, label=text(_words(curve)))
     return ax
+
+
+def _curve(results: xarray.Dataset, name: str) -> xarray.DataArray:
+    if not isinstance(results, xarray.Dataset):
+        raise TypeError(f"results must be a sweep's or run.history, not a {type(results).__name__}")
+    return results[name]
 
 
 def _words(name: object) -> str:
