@@ -170,7 +170,7 @@ def _check_cells(table: np.ndarray, name: str, gaps: bool, bounds: np.ndarray) -
         value = table[row, column]
         cell = f"{name} has {'NaN' if np.isnan(value) else value} at row {row}, column {column}"
         if np.isnan(value):
-            raise ValueError(f"{cell}; missing='ignore' leaves such cells out")
+            raise ValueError(f"{cell}; fill it, or give a prototype rule missing='ignore'")
         if np.isinf(value):
             raise ValueError(f"{cell}; values must be finite")
         raise ValueError(f"{cell}, too large to square in {precision.dtype}; rescale the data")
