@@ -22,6 +22,9 @@ FIGURES = (
 #: Figures whose scripts take the folder of the StatLog files.
 OUTSIDE = ("statlog", "defaults")
 
+#: Second figures.
+ALSO = {"digits_sweep": "![digits_heat_map](digits_heat_map.png)\n\n"}
+
 INTRODUCTION = """\
 # Gallery
 
@@ -40,7 +43,9 @@ def main():
             script.main()
         command = f"python -m experiments.{name}" + " FOLDER" * (name in OUTSIDE)
         sentence = script.__doc__.splitlines()[0]
-        sections.append(f"## {name}\n\n{sentence}\n\n![{name}]({name}.png)\n\n`{command}`\n")
+        sections.append(
+            f"## {name}\n\n{sentence}\n\n![{name}]({name}.png)\n\n{ALSO.get(name, '')}`{command}`\n"
+        )
     (RESULTS / "README.md").write_text("\n".join(sections), encoding="utf-8")
 
 

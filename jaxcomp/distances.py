@@ -65,7 +65,7 @@ def best_two(table: Array) -> tuple[Array, Array]:
     # On a CPU, one pass down the table keeps the columns in the vector lanes.
     def visit(unit: Array, best: tuple[Array, ...]) -> tuple[Array, ...]:
         first, second, least, next_least = best
-        d = lax.dynamic_index_in_dim(table, unit, keepdims=False, allow_negative_indices=False)
+        d = xla.pick(table, unit)
         wins, places, unit = d < least, d < next_least, jnp.asarray(unit, jnp.int32)
         return (
             jnp.where(wins, unit, first),

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from jaxcomp import schedules
-from jaxcomp.io.atomic import replacing
+from jaxcomp.atomic import replacing
 from jaxcomp.plan import Plan
 
 #: Results by name, with runs on the leading axis, and under "run" each run's flat index.

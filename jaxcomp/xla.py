@@ -119,6 +119,16 @@ def repeat_if(needed: Array, count: int, change: Callable[[Any, Any], Any], valu
     return functools.reduce(lambda value, index: change(index, value), range(count), value)
 
 
+def pick(table: Array, *indices: Any) -> Array:
+    """`table[indices]`, clamped, with no test for negative indices."""
+    return table.at[indices].get(mode="clip", wrap_negative_indices=False)
+
+
+def put(table: Array, values: Array, index: Any, axis: int = 0) -> Array:
+    """`table` with one slice along `axis` replaced, in place."""
+    return lax.dynamic_update_index_in_dim(table, values, index, axis, allow_negative_indices=False)
+
+
 def product(a: Array, b: Array) -> Array:
     """`a @ b` at full precision. A CPU always has it, and asking there can cost a slower method."""
     return jnp.matmul(a, b, precision="default" if tuning() else "highest")

@@ -342,7 +342,9 @@ def test_a_rule_instance_is_run_as_given():
     X, y = two_gaussians(50_000, 1, 0.5)
     rule = jc.LVQ21(learning_rate=0.03)
     with pytest.warns(jc.DivergenceWarning):
-        assert LVQClassifier(2, rule=rule, random_state=0).fit(X, y).run_.rule is rule
+        assert (
+            LVQClassifier(2, rule=rule, steps=500_000, random_state=0).fit(X, y).run_.rule is rule
+        )
 
 
 # VectorQuantizer and SelfOrganizingMap

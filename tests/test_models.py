@@ -22,9 +22,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxcomp as jc
+from jaxcomp.atomic import replacing
 from jaxcomp.estimators import HebbianPCA, LVQClassifier, SelfOrganizingMap, VectorQuantizer
 from jaxcomp.io.archive import ModelFileError
-from jaxcomp.io.atomic import replacing
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SPECIES = np.array(["sétosa", "=1+1", "$x_$"], object)

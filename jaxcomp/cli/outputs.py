@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, TextIO
 
 from cyclopts import Parameter
 
-from jaxcomp.io.atomic import replacing
+from jaxcomp.atomic import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -22,13 +22,12 @@ from jaxcomp.engines.feed import (
     advanced,
     each_run,
     gains_at,
-    pick,
-    put,
     runs_first,
     runs_last,
 )
 from jaxcomp.rules.prototype import GainRule
 from jaxcomp.state import State
+from jaxcomp.xla import pick, put
 
 _TOLERANCE = 1e-4
 _PROBES = 64

@@ -10,6 +10,7 @@ from jax import Array, lax
 from jaxcomp import xla
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.state import State
+from jaxcomp.xla import pick
 
 #: The name under which `Feed.columns` speaks of the order of samples.
 ORDER = "order of samples"
@@ -70,16 +71,6 @@ class Feed(NamedTuple):
         if self.run is not None:
             return pick(table, t, self.run if column is None else pick(column, self.run))
         return pick(table, t) if column is None else pick(pick(table, t), column)
-
-
-def pick(table: Array, *indices: Any) -> Array:
-    """`table[indices]`, clamped, with no test for negative indices."""
-    return table.at[indices].get(mode="clip", wrap_negative_indices=False)
-
-
-def put(table: Array, values: Array, index: Any, axis: int = 0) -> Array:
-    """`table` with one slice along `axis` replaced, in place."""
-    return lax.dynamic_update_index_in_dim(table, values, index, axis, allow_negative_indices=False)
 
 
 def each_run(advance: Callable[[State, Feed], State], states: State, feed: Feed) -> State:

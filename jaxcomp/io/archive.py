@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from jaxcomp import checks
-from jaxcomp.io.atomic import replacing
+from jaxcomp.atomic import replacing
 
 #: Raise this whenever an older jaxcomp would misread a new file.
 VERSION = 1

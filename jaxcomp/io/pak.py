@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxcomp import checks
+from jaxcomp.atomic import replacing
 from jaxcomp.io import text
-from jaxcomp.io.atomic import replacing
 from jaxcomp.io.errors import naming
 from jaxcomp.io.sheet import counted
 

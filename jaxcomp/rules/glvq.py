@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxcomp import checks, search
+from jaxcomp import checks, search, xla
 from jaxcomp.distances import difference, directions
 from jaxcomp.rules.lvq import LVQ
 from jaxcomp.rules.margin import blend, ratio, rivals
@@ -110,7 +110,7 @@ class GMLVQ(GLVQ):
         for unit, g, m in zip(
             pair, self.descent(d, a), self.descent(d, self.metric_rate), strict=True
         ):
-            e, image, w = (_row(table, unit) for table in (offsets, images, weights))
+            e, image, w = (xla.pick(table, unit) for table in (offsets, images, weights))
             if self.diagonal:
                 pull, outer = omega * image, m * image * e
             else:
@@ -120,7 +120,7 @@ class GMLVQ(GLVQ):
                 pull = jnp.where(jnp.isnan(x), 0, pull)
             if self.distance == "cosine":
                 pull *= jnp.linalg.norm(w)
-            weights = lax.dynamic_update_index_in_dim(weights, w + g * pull, unit, 0)
+            weights = xla.put(weights, w + g * pull, unit)
             change += outer
         return state.replace(weights=weights, memory=Metric(_normalized(omega - change), scale))
 
@@ -180,10 +180,6 @@ class GMLVQ(GLVQ):
             if self.diagonal:
                 raise ValueError("give rank or diagonal=True, not both")
         super().__post_init__()
-
-
-def _row(table: Array, index: Array) -> Array:
-    return lax.dynamic_index_in_dim(table, index, keepdims=False, allow_negative_indices=False)
 
 
 def _normalized(omega: Array) -> Array:

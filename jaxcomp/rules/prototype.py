@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxcomp import checks, search, xla
 from jaxcomp.distances import DISTANCES, difference, directions, measure
@@ -152,6 +152,5 @@ class GainRule(PrototypeRule):
 
     def move_one(self, weights: Array, x: Array, unit: Array, gain: Array, axis: int = 0) -> Array:
         """Move a single unit in place, where units lie along `axis`."""
-        where: dict[str, Any] = {"index": unit, "axis": axis, "allow_negative_indices": False}
-        w = lax.dynamic_index_in_dim(weights, keepdims=False, **where)
-        return lax.dynamic_update_index_in_dim(weights, self.moved(w, x, gain), **where)
+        w = xla.pick(weights, *[slice(None)] * axis, unit)
+        return xla.put(weights, self.moved(w, x, gain), unit, axis)

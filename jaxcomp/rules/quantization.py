@@ -99,7 +99,7 @@ def _ranks(distances: Array) -> Array:
         return index.at[jnp.argsort(distances, stable=True)].set(index, unique_indices=True)
 
     def count(unit: Array, ranks: Array) -> Array:
-        other = lax.dynamic_index_in_dim(distances, unit, allow_negative_indices=False)
+        other = xla.pick(distances, unit)
         return ranks + jnp.where(unit < index, other <= distances, other < distances)
 
     return lax.fori_loop(0, len(distances), count, jnp.zeros_like(index), unroll=4)
