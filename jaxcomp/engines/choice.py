@@ -48,7 +48,8 @@ def _preferences(rule: Rule, state: State, runs: int, sharing: int) -> list[str]
     """Engines for a CPU, fastest first."""
     units, features = state.weights.shape
     if not isinstance(rule, GainRule):
-        return ["stacked"] if runs > 1 and units * features <= 256 else []
+        together = runs > 1 and (units == 1 or units * features <= 512)
+        return ["stacked"] if together or (units <= 8 and 16 <= features < 64) else []
     times = costs.estimates(features, units, _moves(rule, state) == "all", runs, sharing)
     return sorted(times, key=times.__getitem__)
 

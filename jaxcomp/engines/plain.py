@@ -3,8 +3,11 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxcomp import xla
+from jaxcomp.engines.costs import LANES
 from jaxcomp.engines.feed import Feed, each_run, run_axes
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
@@ -25,15 +28,26 @@ def plain(rule: Rule, states: State, feed: Feed) -> State:
 def stacked(rule: Rule, states: State, feed: Feed) -> State:
     """All runs at once under `vmap`. This is the engine for GPUs and TPUs."""
 
-    def update(values: dict[str, Array], state: State, sample: tuple[Array, Any]) -> State:
-        return rule.bind(**values).update(state, *sample)
+    features = states.weights.shape[-1]
+    # A CPU is quickest on rows of four or more whole vectors, so zeros fill them out if they may.
+    pads = xla.tuning() and vars(type(rule)).get("ignores_zeros")
+    spare = max(4 * LANES - features, -features % LANES) if pads else 0
 
-    def step(t: Array, states: State) -> State:
-        values = feed.values(t)
-        axes = run_axes(values), 0, None if feed.shared else 0
-        return jax.vmap(update, axes)(values, states, feed.sample(t))
+    def update(values: dict[str, Array], state: State, x: Array, label: Any) -> State:
+        return rule.bind(**values).update(state, x, label)
 
-    return feed.loop(step, states)
+    def step(t: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
+        (states, room), values, (x, label) = carry, feed.values(t), feed.sample(t)
+        if spare:
+            x = room = lax.dynamic_update_slice_in_dim(room, x, 0, axis=-1)
+        samples = None if feed.shared else 0
+        mapped = jax.vmap(update, (run_axes(values), 0, samples, samples))
+        return mapped(values, states, x, label), room
+
+    weights = jnp.pad(states.weights, ((0, 0), (0, 0), (0, spare)))
+    room = jnp.zeros_like(weights[0, 0] if feed.shared else weights[:, 0])
+    states, _ = feed.loop(step, (states.replace(weights=weights), room))
+    return states.replace(weights=states.weights[..., :features])
 
 
 def batch(rule: Rule, states: State, feed: Feed) -> State:

@@ -48,6 +48,8 @@ class Rule(Pytree):
     supervised: ClassVar[bool] = False
     #: Whether a step takes the whole table in place of one sample.
     batch: ClassVar[bool] = False
+    #: Whether features that are 0 in samples and weights alike change nothing. Not inherited.
+    ignores_zeros: ClassVar[bool] = False
     #: The start that `train` and `sweep` use when given none.
     default_start: ClassVar[str] = "sphere"
     #: The largest value of any setting that has one. No setting may be negative.

@@ -22,6 +22,8 @@ class Hebb(HebbianRule):
 
     relative_rate: Schedule = constant(0.001)
 
+    ignores_zeros = True
+
     def change(self, weights: Array, x: Array) -> Array:
         return _outputs(weights, x) * x[None]
 
@@ -40,6 +42,8 @@ class Oja(HebbianRule):
         relative_rate: The schedule in that formula.
     """
 
+    ignores_zeros = True
+
     def change(self, weights: Array, x: Array) -> Array:
         y = _outputs(weights, x)
         return y * (x[None] - y * weights)
@@ -56,6 +60,8 @@ class Sanger(HebbianRule):
             learned too. At progress p it is scaled by `(last unit's power / this unit's)^p`.
         relative_rate: As for `Oja`.
     """
+
+    ignores_zeros = True
 
     def change(self, weights: Array, x: Array) -> Array:
         y = _outputs(weights, x)
@@ -92,6 +98,8 @@ class OjaSubspace(HebbianRule):
     M units tend to some orthonormal basis of the span of the top M eigenvectors of the uncentred
     `<x x^T>`. The arguments are those of `Oja`.
     """
+
+    ignores_zeros = True
 
     def change(self, weights: Array, x: Array) -> Array:
         y = _outputs(weights, x)
