@@ -31,7 +31,8 @@ def stacked(rule: Rule, states: State, feed: Feed) -> State:
     features = states.weights.shape[-1]
     # A CPU is quickest on rows of four or more whole vectors, so zeros fill them out if they may.
     pads = xla.tuning() and vars(type(rule)).get("ignores_zeros")
-    spare = max(4 * LANES - features, -features % LANES) if pads else 0
+    worth_it = feed.shared or features >= LANES
+    spare = max(4 * LANES - features, -features % LANES) if pads and worth_it else 0
 
     def update(values: dict[str, Array], state: State, x: Array, label: Any) -> State:
         return rule.bind(**values).update(state, x, label)
