@@ -113,7 +113,9 @@ class Grid(Pytree):
     def within(self, unit: Any, radius: Any, others: Any = slice(None)) -> Array:
         """Whether `others` are at most `radius` from `unit`, allowing for rounding."""
         squared = self.squared_distances(unit, others)
-        return squared <= radius**2 * (1 + jnp.finfo(squared.dtype).eps ** 0.5)
+        eps = jnp.finfo(squared.dtype).eps
+        # A lattice's rounding grows with its side. That of explicit coordinates is unknown.
+        return squared <= radius**2 * (1 + (4 * eps * max(self.shape) if self.shape else eps**0.5))
 
     def adjacent(self, unit: Any, others: Any = slice(None)) -> Array:
         """Whether `others` are `unit` or its neighbours: the units in a bubble of radius 1."""
