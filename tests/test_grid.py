@@ -61,7 +61,7 @@ def test_a_bad_grid_is_refused(make, message):
 
 
 def test_a_bubble_allows_for_rounding_and_no_more():
-    grid = jc.Grid.hexagonal(8, 12)
+    grid = Grid.hexagonal(8, 12)
     assert [grid.within(53, radius).sum() for radius in (1.732, 3**0.5)] == [7, 13]
-    tall = jc.Grid.hexagonal(3000, 3)
+    tall = Grid.hexagonal(3000, 3)
     assert {int(tall.adjacent(3 * row + 1).sum()) for row in range(1, 2999, 37)} == {7}
