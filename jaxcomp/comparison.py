@@ -39,8 +39,7 @@ def searches(
     for name in dict.fromkeys(name.lower().replace(".", "") for name in rules):
         checks.choice("a rule", name, RULES)
         rule = getattr(jaxcomp, name.upper())()
-        rate = "relative_rate" if rule.learning_rate is None else "learning_rate"
-        over = {rate: named} | ({"window": windows} if hasattr(rule, "window") else {})
+        over = {rule.rate_field(): named} | ({"window": windows} if hasattr(rule, "window") else {})
         Settings.over(rule, over)
         chosen.append((rule, over))
     return chosen

@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from jaxcomp import checks, xla
 from jaxcomp.driver import Checkpoint, first_states, skeleton
+from jaxcomp.feeding import Feeder
 from jaxcomp.plan import Plan
 from jaxcomp.rules.base import Rows, Rule
 from jaxcomp.state import State
@@ -47,7 +48,7 @@ class Curves:
     def check_names(self, tile: Tile) -> None:
         """Refuse a name that the rule has no curve for, before any time is spent on training."""
         if self.names:
-            rule, states = skeleton(tile.rule), first_states(self.plan, tile)
+            rule, states = skeleton(tile.rule), first_states(Feeder(self.plan, tile))
             values = dict.fromkeys(tile.rule.settings(), states.weights[:, 0, 0])
             rows = Rows(self.plan.data.X, self.plan.data.y, *self._folds)
             every = functools.partial(_measure_runs, None)

@@ -51,12 +51,13 @@ def skeleton(rule: Rule) -> Rule:
     return rule.bind(**dict.fromkeys(rule.settings()))
 
 
-def first_states(plan: Plan, tile: Tile) -> State:
-    """The tile's runs before any update."""
+def first_states(feeder: Feeder) -> State:
+    """The runs of a feeder's tile before any update."""
+    plan, tile = feeder.plan, feeder.tile
     codebooks = [plan.start(plan.seeds[seed], fold) for _, seed, fold in tile.runs.T.tolist()]
     weights, codes = jax.tree.map(lambda *runs: np.stack(runs), *codebooks)
     step: Any = np.zeros(len(weights), jnp.result_type(int))
-    values = Feeder(plan, tile).values(0)
+    values = feeder.values(0)
     memory = _first_memory(skeleton(tile.rule), values, weights, plan.start_memory)
     return State(weights, step, step + plan.steps, memory, codes)
 
@@ -78,9 +79,10 @@ def drive(
     resumed: State | None = None,
 ) -> Iterator[Checkpoint]:
     """Train a tile, and stop at each of `checkpoints`. `report` hears of each batch of updates."""
-    first = first_states(plan, tile)
+    feeder = Feeder(plan, tile)
+    first = first_states(feeder)
     states = first if resumed is None else resumed
-    feeder, rule, step = Feeder(plan, tile), skeleton(tile.rule), int(states.step[0])
+    rule, step = skeleton(tile.rule), int(states.step[0])
     watch = _Watch(plan, tile.rule, np.asarray(first.weights), states)
     for checkpoint in checkpoints:
         while step < checkpoint:

@@ -39,9 +39,8 @@ def fingerprint(plan: Plan, *extras: Any) -> str:
     for field in rule.fields():
         for value in plan.settings.candidates(field):
             if schedules.is_function(value):  # Only its values tell one function from another.
-                for begin in range(0, plan.steps, schedules.PAGE):
-                    end = min(begin + schedules.PAGE, plan.steps)
-                    add(schedules.tabulate(value, begin, end, plan.steps))
+                for page in schedules.pages(value, plan.steps):
+                    add(page)
             else:
                 add(field, jax.tree.structure(value), *jax.tree.leaves(value))
     return digest.hexdigest()

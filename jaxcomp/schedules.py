@@ -5,6 +5,7 @@ shapes below, which stretch over the run whatever its length.
 """
 
 import functools
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import jax
@@ -126,6 +127,12 @@ def tabulate(schedule: Schedule, begin: int, end: int, horizon: int) -> np.ndarr
         return schedule[min(begin, len(schedule) - 1) : end]
     page, offset = divmod(begin, PAGE)
     return _page(schedule, page, horizon, jnp.result_type(int))[offset : offset + end - begin]
+
+
+def pages(schedule: Schedule, horizon: int) -> Iterator[np.ndarray]:
+    """The values at every step of a run, a page at a time."""
+    for begin in range(0, horizon, PAGE):
+        yield tabulate(schedule, begin, min(begin + PAGE, horizon), horizon)
 
 
 @functools.lru_cache(maxsize=512)

@@ -13,6 +13,7 @@ from jax import Array
 from jaxcomp import checks, driver, rowwise, tiles
 from jaxcomp.curves import Curves
 from jaxcomp.data import check_columns
+from jaxcomp.feeding import Feeder
 from jaxcomp.plan import Plan, make_plan
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
@@ -201,7 +202,7 @@ def _run(
     checks.fits_in_memory(f"the weights at {len(due):,} checkpoints", size, "use fewer checkpoints")
 
     (tile,) = tiles.cut(plan, engine)
-    first, resumed = driver.first_states(plan, tile), None
+    first, resumed = driver.first_states(Feeder(plan, tile)), None
     if earlier is not None:
         unlabelled = jax.tree.map(
             lambda leaf: np.asarray(leaf)[None], earlier.state.with_labels(None)

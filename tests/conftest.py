@@ -1,10 +1,13 @@
 import os
+import shlex
 
 import jax
 import numpy as np
 import pytest
 from hypothesis import settings
 from sklearn.datasets import load_iris
+
+from jaxcomp.cli import main
 
 os.environ["MPLBACKEND"] = "agg"
 settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)
@@ -22,3 +25,15 @@ def iris():
     """Fisher's iris, jittered so that no two distances tie."""
     X, y = load_iris(return_X_y=True)
     return X + np.random.default_rng(0).normal(0, 0.01, X.shape), y
+
+
+@pytest.fixture
+def run(capsys):
+    """Runs a command line, checks its exit status, and returns what it printed."""
+
+    def run(line, status=0):
+        returned, printed = main(shlex.split(line)), capsys.readouterr()
+        assert returned == status, printed.err
+        return printed
+
+    return run

@@ -2,7 +2,6 @@
 
 import io
 import os
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -27,16 +26,6 @@ def plants(tmp_path, monkeypatch):
     frame["kind"] = np.array(KINDS)[group]
     frame.to_csv("plants.csv", index=False)
     return frame
-
-
-@pytest.fixture
-def run(capsys):
-    def run(line, status=0):
-        returned, printed = main(shlex.split(line)), capsys.readouterr()
-        assert returned == status, printed.err
-        return printed
-
-    return run
 
 
 def table(printed):

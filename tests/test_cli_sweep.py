@@ -11,7 +11,7 @@ import xarray
 
 import jaxcomp as jc
 from jaxcomp import comparison
-from jaxcomp.cli import inputs, main, outputs
+from jaxcomp.cli import inputs, outputs
 
 KINDS = ["$x_$", "=1+1", "Käfer"]
 SMALL = "--label 'the kind' --shapes linear --seeds 1 --folds 2 --units 3 --steps 60 --out out"
@@ -27,16 +27,6 @@ def plants(tmp_path, monkeypatch):
     frame["the kind"] = np.array(KINDS)[group]
     frame.to_csv("plants.csv", index=False)
     return frame
-
-
-@pytest.fixture
-def run(capsys):
-    def run(line, status=0):
-        returned, printed = main(shlex.split(line)), capsys.readouterr()
-        assert returned == status, printed.err
-        return printed
-
-    return run
 
 
 @pytest.fixture

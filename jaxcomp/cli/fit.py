@@ -162,8 +162,8 @@ def _tuned(name: str | None, given: dict[str, Any]) -> Any:
 
     rule, settings = getattr(jaxcomp, name.upper())(), {}
     if "rate" in given:
-        rate = "relative_rate" if rule.learning_rate is None else "learning_rate"
-        settings[rate] = jaxcomp.schedules.named(given.get("shape", "linear"), given["rate"])
+        schedule = jaxcomp.schedules.named(given.get("shape", "linear"), given["rate"])
+        settings[rule.rate_field()] = schedule
     if "window" in given:
         if not hasattr(rule, "window"):
             raise ValueError(f"{name} has no window; lvq21 and lvq3 have one")

@@ -70,11 +70,10 @@ class Encoder:
         return {n: self._table(n, s) for n, s in settings.items() if schedules.is_function(s)}
 
     def _table(self, name: str, schedule: schedules.Schedule) -> np.ndarray:
-        steps, page = int(self.state.horizon), schedules.PAGE
+        steps = int(self.state.horizon)
         checks.fits_in_memory(f"{name} at {steps:,} steps", 24 * steps, "use a named schedule")
         with jax.enable_x64(self.state.weights.dtype == np.float64):
-            spans = [(begin, min(begin + page, steps)) for begin in range(0, steps, page)]
-            return np.concatenate([schedules.tabulate(schedule, *span, steps) for span in spans])
+            return np.concatenate(list(schedules.pages(schedule, steps)))
 
 
 @dataclasses.dataclass

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from jaxcomp import checks, schedules
+from jaxcomp import checks, schedules, xla
 from jaxcomp.pytree import Pytree
 from jaxcomp.schedules import Schedule, Shape
 from jaxcomp.state import State
@@ -140,7 +140,7 @@ class Rule(Pytree):
 
     def respond(self, state: State, X: Array) -> Array:
         """What `predict` gives for `[rows, features]`: here the `[rows, units]` outputs `w.x`."""
-        return jnp.matmul(X, state.weights.T, precision="highest")
+        return xla.product(X, state.weights.T)
 
     def reference(self, X: np.ndarray, units: int) -> Any:
         """Whatever `curves` needs to know about the training rows, worked out once."""

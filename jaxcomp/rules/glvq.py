@@ -114,7 +114,7 @@ class GMLVQ(GLVQ):
             if self.diagonal:
                 pull, outer = omega * image, m * image * e
             else:
-                pull = jnp.matmul(image, omega, precision="highest")
+                pull = xla.product(image, omega)
                 outer = m * image[:, None] * e[None]
             if self.gaps:
                 pull = jnp.where(jnp.isnan(x), 0, pull)
@@ -149,7 +149,7 @@ class GMLVQ(GLVQ):
         """`[rows, rank]`, O applied to each of `[rows, features]`."""
         if self.diagonal:
             return rows * omega[None]
-        return jnp.matmul(rows, omega.T, precision="highest")
+        return xla.product(rows, omega.T)
 
     def initial_memory(self, weights: Array) -> Metric:
         features = weights.shape[1]

@@ -1,6 +1,5 @@
 """What the Hebbian rules share: linear units `y = w.x`, a rate free of scale, and their curves."""
 
-import functools
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -8,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxcomp import xla
 from jaxcomp.distances import directions
 from jaxcomp.rules import convergence
 from jaxcomp.rules.base import Rows, Rule
@@ -20,8 +20,6 @@ RATE_CAP = 0.5
 
 #: The `angle` curve keeps eigenvectors up to this many values: all of them, to 1,024 features.
 _REFERENCE_VALUES = 2**20
-
-_matmul = functools.partial(jnp.matmul, precision="highest")
 
 
 class HebbianRule(Rule):
@@ -82,8 +80,8 @@ class HebbianRule(Rule):
         """The units' mean norm, their largest angle in radians to their goals, and mean `<y^2>`."""
         vectors, goals = rows.reference
         w = self._directions(state.weights)
-        along = jnp.where(goals, _matmul(w, vectors.T), 0)
-        across = w - _matmul(along, vectors)
+        along = jnp.where(goals, xla.product(w, vectors.T), 0)
+        across = w - xla.product(along, vectors)
         angles = jnp.arctan2(jnp.linalg.norm(across, axis=1), jnp.linalg.norm(along, axis=1))
         return {
             "norm": jnp.linalg.norm(state.weights, axis=1).mean(),

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxcomp import checks
+from jaxcomp import checks, xla
 from jaxcomp.distances import difference, nearest
 from jaxcomp.grid import NEIGHBORHOODS, Grid
 from jaxcomp.rules.base import Rows
@@ -131,7 +131,7 @@ class BatchSOM(Map):
             h = self.h(unit)
             # Any smaller, and h could underflow in the numerator but not in the denominator.
             h = jnp.where(h > jnp.finfo(h.dtype).tiny ** 0.5, h, 0)
-            total, mass = (jnp.matmul(h, table, precision="highest") for table in (sums, counts))
+            total, mass = (xla.product(h, table) for table in (sums, counts))
             return jnp.where(mass > 0, total / jnp.where(mass > 0, mass, 1), weights[unit])
 
         block = min(units, max(1, _TABLE_CELLS // units))
