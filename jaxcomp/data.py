@@ -77,7 +77,8 @@ def prepare(X: Any, y: Any, valid: Any, gaps: bool, known_classes: Any = None) -
             if (more_codes < 0).all():
                 raise ValueError(f"no label in valid y is among the classes {classes.tolist()}")
             codes = np.append(codes, more_codes)
-    rows = jax.device_put(table.astype(jnp.result_type(float), copy=False), may_alias=False)
+    # `astype` copies. JAX may share an array's memory, and the user may change theirs later.
+    rows = jax.device_put(table.astype(jnp.result_type(float)))
     return Data(rows, codes, classes, given, low, high, sampler, columns)
 
 

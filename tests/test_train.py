@@ -154,8 +154,12 @@ def test_curves_are_what_their_names_say():
     assert {name: float(last[name]) for name in last} == pytest.approx(expected)
 
 
-def test_history_is_of_the_data_as_it_was(iris):
-    X = iris[0].astype(np.float32)
+@pytest.mark.parametrize("offset", [0, 4])
+def test_history_is_of_the_data_as_it_was(iris, offset):
+    # JAX shares the memory of an array that lies on a 64-byte boundary.
+    room = np.empty(iris[0].size + 32, np.float32)
+    X = room[-room.ctypes.data % 64 // 4 + offset :][: iris[0].size].reshape(iris[0].shape)
+    X[:] = iris[0]
     run = jc.train(jc.LVQ1(), X, iris[1])
     accuracy = np.mean(run.predict(X) == iris[1])
     X[:] = 0
