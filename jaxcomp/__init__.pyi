@@ -7,6 +7,8 @@ from . import schedules as schedules
 from . import theory as theory
 from .distances import nearest as nearest
 from .distances import two_nearest as two_nearest
+from .divergence import DivergenceWarning as DivergenceWarning
+from .engines.kernel.trust import KernelWarning as KernelWarning
 from .grid import Grid as Grid
 from .io.archive import ModelFileError as ModelFileError
 from .io.models import load as load
@@ -47,6 +49,5 @@ from .schedules import inverse_time as inverse_time
 from .schedules import linear as linear
 from .state import State as State
 from .sweeping import sweep as sweep
-from .training import DivergenceWarning as DivergenceWarning
 from .training import Run as Run
 from .training import train as train

@@ -27,6 +27,11 @@ def total(number: int) -> int:
     return sum(map(int, gather(str(number).encode())))
 
 
+def least(number: int) -> int:
+    """The least of a number over the processes."""
+    return min(map(int, gather(str(number).encode())))
+
+
 def first_holders(held: np.ndarray) -> np.ndarray:
     """Given which items this process holds: the first process that holds each, or -1."""
     everywhere = np.array([np.frombuffer(message, bool) for message in gather(held.tobytes())])

@@ -12,7 +12,7 @@ import xarray
 import jaxcomp
 from jaxcomp import checks, ranks, schedules, starts
 from jaxcomp.data import checked_labels
-from jaxcomp.driver import progress_bar
+from jaxcomp.progress import progress_bar
 from jaxcomp.rules.base import Rule
 from jaxcomp.scaling import offset_and_scale
 from jaxcomp.settings import Settings

@@ -6,17 +6,17 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
-from jaxcomp import checks, xla
-from jaxcomp.driver import Checkpoint, first_states, skeleton
-from jaxcomp.feeding import Feeder
+from jaxcomp import checks, devices, xla
+from jaxcomp.driver import Checkpoint, skeleton
 from jaxcomp.plan import Plan
 from jaxcomp.rules.base import Rows, Rule
 from jaxcomp.state import State
 from jaxcomp.tiles import Tile
 
-_RUNS_AT_ONCE = 32
+#: The share of an accelerator's memory that measuring a tile may take.
+_SHARE = 1 / 10
 
 
 class Curves:
@@ -48,49 +48,72 @@ class Curves:
     def check_names(self, tile: Tile) -> None:
         """Refuse a name that the rule has no curve for, before any time is spent on training."""
         if self.names:
-            rule, states = skeleton(tile.rule), first_states(Feeder(self.plan, tile))
-            values = dict.fromkeys(tile.rule.settings(), states.weights[:, 0, 0])
+            rule, state = skeleton(tile.rule), self.plan.example(tile.rule)
+            values = dict.fromkeys(tile.rule.settings(), np.zeros((), state.weights.dtype))
             rows = Rows(self.plan.data.X, self.plan.data.y, *self._folds)
-            every = functools.partial(_measure_runs, None)
-            known = ["drift", *jax.eval_shape(every, rule, values, states, tile.runs[2], rows)]
+            known = ["drift", *jax.eval_shape(_curves, rule, values, state, 0, rows)]
             for name in self.names:
                 checks.choice("a curve", name, known)
 
-    def measure(self, tile: Tile, checkpoint: Checkpoint) -> dict[str, np.ndarray]:
-        """Each curve's `[runs]` values. They are NaN for a run that has overflowed."""
-        curves = {}
-        if self.names is None or set(self.names) - {"drift"}:
-            rule, rows = skeleton(tile.rule), Rows(self.plan.data.X, self.plan.data.y, *self._folds)
-            run = checkpoint.values, checkpoint.states, tile.runs[2]
-            curves = jax.device_get(_measure(self.names, rule, *run, rows))
-        if self.names is None or "drift" in self.names:
-            curves["drift"] = checkpoint.drift
-        return {name: np.where(checkpoint.overflowed, np.nan, v) for name, v in curves.items()}
+    def measure(self, tile: Tile, checkpoints: Iterable[Checkpoint]) -> dict[str, np.ndarray]:
+        """Each curve's `[runs, checkpoints]` values. They are NaN once a run has overflowed."""
+        rule, rows = (
+            skeleton(tile.rule),
+            Rows(*self.plan.data.placed(), *jax.device_put(self._folds)),
+        )
+        batch = None if devices.on_cpu() else self._runs_at_once()
+        measures, overflowed = [], []
+        for _, health, values in checkpoints:
+            curves = {}
+            if self.names is None or set(self.names) - {"drift"}:
+                curves = _measure(
+                    self.names, batch, rule, values, health.states, tile.runs[2], rows
+                )
+            if self.names is None or "drift" in self.names:
+                curves["drift"] = health.drift
+            measures.append(curves)
+            overflowed.append(health.overflowed)
+        # Nothing was read back until now, so the device never had to wait for the host.
+        measures, overflowed = jax.device_get((measures, overflowed))
+        return {
+            name: np.where(overflowed, np.nan, [one[name] for one in measures]).T
+            for name in measures[0]
+        }
+
+    def _runs_at_once(self) -> int:
+        """As many as an accelerator could hold a table for, of rows by units or by features."""
+        X = self.plan.data.X
+        table = len(X) * max(self.plan.units, X.shape[1], 16) * X.itemsize
+        return max(1, int(_SHARE * devices.memory() / table))
 
 
-def _measure_runs(
+def _curves(
+    rule: Rule, values: dict[str, Array], state: State, fold: Array, rows: Rows
+) -> dict[str, Array]:
+    parts, reference = jax.tree.map(lambda all: all[fold], (rows.parts, rows.reference))
+    curves = {}
+    for name, value in (
+        rule.bind(**values).curves(state, Rows(rows.X, rows.y, parts, reference)).items()
+    ):
+        by_part = value.astype(rows.X.dtype).reshape(-1)
+        curves[name] = by_part[-1]
+        if len(by_part) > 1:
+            curves[f"train_{name}"] = by_part[0]
+    return curves
+
+
+@functools.partial(xla.jit, static_argnums=(0, 1))
+def _measure(
     names: tuple[str, ...] | None,
+    batch: int | None,
     rule: Rule,
     values: dict[str, Array],
     states: State,
     folds: Array,
     rows: Rows,
 ) -> dict[str, Array]:
-    def measure(run: tuple[dict[str, Array], State, Array]) -> dict[str, Array]:
-        values, state, fold = run
-        parts, reference = jax.tree.map(lambda all: all[fold], (rows.parts, rows.reference))
-        measured = rule.bind(**values).curves(state, Rows(rows.X, rows.y, parts, reference))
-        curves = {}
-        for name, value in measured.items():
-            by_part = value.astype(rows.X.dtype).reshape(-1)
-            curves[name] = by_part[-1]
-            if len(by_part) > 1:
-                curves[f"train_{name}"] = by_part[0]
+    def wanted(run: tuple[dict[str, Array], State, Array]) -> dict[str, Array]:
+        curves = _curves(rule, *run, rows)
         return {name: value for name, value in curves.items() if names is None or name in names}
 
-    return lax.map(
-        measure, (values, states, folds), batch_size=None if xla.on_cpu() else _RUNS_AT_ONCE
-    )
-
-
-_measure = xla.jit(_measure_runs, static_argnums=0)
+    return xla.map_rows(wanted, (values, states, folds), batch)

@@ -11,6 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxcomp import devices
+
 #: `key -> (x, label)` or `key -> x`: endless synthetic data.
 Sampler = Callable[[Array], Any]
 
@@ -37,6 +39,14 @@ class Data:
     high: np.ndarray
     sampler: Sampler | None
     columns: tuple[str, ...] | None
+    _placed: dict[jax.Device, Any] = dataclasses.field(default_factory=dict, repr=False)
+
+    def placed(self) -> tuple[Array, Any]:
+        """X and y on the current device, to which they are sent once."""
+        if (device := devices.current()) not in self._placed:
+            X = self.X if self.X.devices() == {device} else np.asarray(self.X)
+            self._placed[device] = jax.device_put((X, self.y))
+        return self._placed[device]
 
     @functools.cached_property
     def table(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """How far a sample is from each unit, and which units are nearest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -38,12 +38,12 @@ def measure(distance: str, x: Array, weights: Array, gaps: bool) -> Array:
     return jnp.sum((directions(x) - directions(weights)) ** 2, axis=-1)
 
 
-def by_feature(x: Array, weights: Array, gaps: bool = False) -> Array:
+def by_feature(x: Iterable[Array], weights: Iterable[Array], gaps: bool = False) -> Array:
     """`|x - w|^2` for a few features that lie along the first axis. The other axes broadcast."""
     squares = [difference(*pair, gaps) ** 2 for pair in zip(x, weights, strict=True)]
-    while len(squares) > 1:  # Pairs, since one long chain of additions would wait on itself.
+    while xla.tuning() and len(squares) > 1:  # On a CPU, one long chain would wait on itself.
         squares = [sum(squares[i + 1 : i + 2], squares[i]) for i in range(0, len(squares), 2)]
-    return squares[0]
+    return sum(squares[1:], squares[0])
 
 
 def nearest(distances: Array) -> Array:

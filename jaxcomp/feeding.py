@@ -1,5 +1,6 @@
 """Making a tile's feeds: tables of its samples and settings, a chunk of steps at a time."""
 
+import collections
 import functools
 from typing import Any
 
@@ -8,11 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxcomp import schedules
+from jaxcomp import parallel, schedules
 from jaxcomp.data import Sampler, draw
-from jaxcomp.engines.feed import ORDER, Feed
+from jaxcomp.engines.feed import Feed
+from jaxcomp.engines.shared import Shared
 from jaxcomp.plan import Plan
-from jaxcomp.tiles import Tile, sources
+from jaxcomp.tiles import Tile
 
 
 class Feeder:
@@ -20,99 +22,135 @@ class Feeder:
 
     def __init__(self, plan: Plan, tile: Tile) -> None:
         self.plan, self.tile = plan, tile
+        self._schedules = {name: _Schedules(plan, tile, name) for name in tile.settings}
+        self._sources = [divmod(stream, plan.shape[2]) for stream in tile.streams.table.tolist()]
+        self._streams = [plan.stream(plan.seeds[seed], fold) for seed, fold in self._sources]
         self._latest: tuple[int, Any] = -1, None
-        self._unchanging: dict[str, Array] = {}
-        # Runs that have the same schedule, or the same samples, read the same column of a table.
-        self._distinct, self._column = {}, {}
-        for name, numbers in sources(plan, tile.rule, tile.runs).items():
-            distinct, column = np.unique(numbers, return_inverse=True)
-            if tile.widths[name] == len(numbers):
-                distinct, column = numbers, np.arange(len(numbers))
-            padding = 0, tile.widths[name] - len(distinct)
-            self._distinct[name] = np.pad(distinct, padding, "edge").tolist()
-            self._column[name] = column.astype(np.int32)
-        self._streams = {
-            number: plan.stream(*self._seed_and_fold(number)) for number in self._distinct[ORDER]
-        }
 
-    def values(self, step: int) -> dict[str, np.ndarray]:
-        """Each setting's `[runs]` values at one step."""
-        return {
-            name: self._table(name, step, step + 1, 1)[0, self._column[name]]
-            for name in self.tile.rule.settings()
-        }
+    def settings(self, step: int) -> tuple[dict[str, Shared], int]:
+        """The table of each setting for the chunk that holds a step, and the step's row in it."""
+        row = step % self.tile.chunk
+        return {name: one.chunk(step - row) for name, one in self._schedules.items()}, row
 
     def feed(self, step: int, stop: int) -> Feed:
         """The steps from `step` to `stop`, or to the end of the chunk if that comes first."""
-        size = self.tile.chunk
-        begin = step - step % size
+        size, data = self.tile.chunk, self.plan.data
+        settings, row = self.settings(step)
+        begin = step - row
         if self._latest[0] != begin:
-            self._latest = begin, self._chunk(begin, min(begin + size, self.plan.steps))
-        return self._latest[1]._replace(begin=step - begin, end=min(stop - begin, size))
+            X, y, order = self._drawn(begin) if data.sampler else self._ordered(begin)
+            self._latest = begin, (X, y, jax.device_put(self.tile.streams.holding(order)))
+        X, y, order = self._latest[1]
+        return Feed(X, y, order, settings, data.centre, row, min(stop - begin, size))
 
-    def _chunk(self, begin: int, end: int) -> Feed:
-        settings = {name: self._setting(name, begin, end) for name in self.tile.rule.settings()}
-        X, y, order = self._drawn(begin) if self.plan.data.sampler else self._ordered(begin, end)
-        columns: dict[str, Any] = {
-            name: column
-            for name, column in self._column.items()
-            if 1 < self.tile.widths[name] < len(column)
-        }
-        return Feed(X, y, jax.device_put(order), settings, self.plan.data.centre, columns=columns)
+    def _ordered(self, begin: int) -> tuple[Array, Any, np.ndarray]:
+        plan, size = self.plan, self.tile.chunk
+        steps = slice(begin, min(begin + size, plan.steps))
+        order = np.zeros((size, len(self._streams)), np.int32)
 
-    def _setting(self, name: str, begin: int, end: int) -> Array:
-        if name in self._unchanging:
-            return self._unchanging[name]
-        size = self.tile.chunk
-        if not all(map(schedules.is_number, self._schedules(name))):
-            return jax.device_put(self._table(name, begin, end, size))
-        row = self._table(name, 0, 1, 1)
-        table = (
-            np.repeat(row, size, axis=0)
-            if self.plan.settings.varies(name)
-            else row[0, self._column[name]]
-        )
-        return self._unchanging.setdefault(name, jax.device_put(table))
+        def fill(columns: range) -> None:
+            shown = np.stack([self._rows_shown(column, steps) for column in columns])
+            order[: shown.shape[1], columns.start : columns.stop] = shown.T
 
-    def _schedules(self, name: str) -> list[Any]:
-        return [self.plan.settings.candidates(name)[index] for index in self._distinct[name]]
+        parallel.in_batches(fill, len(self._streams), most=64)
+        return *self._rows, order
 
-    def _table(self, name: str, begin: int, end: int, size: int) -> np.ndarray:
-        table = np.zeros((len(self._distinct[name]), size), self.plan.data.X.dtype)
-        for row, schedule in zip(table, self._schedules(name), strict=True):
-            row[: end - begin] = schedules.tabulate(schedule, begin, end, self.plan.steps)
-            if size > 1 and schedules.is_function(schedule):
-                self.tile.rule.check(name, row[: end - begin])
-        return np.ascontiguousarray(table.T)
-
-    def _seed_and_fold(self, stream: int) -> tuple[int, int]:
-        seed, fold = divmod(stream, self.plan.shape[2])
-        return self.plan.seeds[seed], fold
-
-    def _ordered(self, begin: int, end: int) -> tuple[Array, Any, np.ndarray]:
-        order = np.zeros((self.tile.widths[ORDER], self.tile.chunk), np.int32)
-        for row, number in zip(order, self._distinct[ORDER], strict=True):
-            shown = self._streams[number][begin:end]
-            if self.plan.fold_of_row is not None:
-                shown = self.plan.training_rows[self._seed_and_fold(number)[1]][shown]
-            row[: end - begin] = shown
-        return *self._rows, np.ascontiguousarray(order.T)
+    def _rows_shown(self, column: int, steps: slice) -> np.ndarray:
+        shown, (_, fold) = self._streams[column][steps], self._sources[column]
+        return shown if self.plan.fold_of_row is None else self.plan.training_rows[fold].take(shown)
 
     @functools.cached_property
     def _rows(self) -> tuple[Array, Any]:
         data, rule = self.plan.data, self.tile.rule
-        X, y = data.X, data.y if rule.supervised else None
+        X, y = data.placed()
+        y = y if rule.supervised else None
         rows = self.plan.training_rows[self.tile.runs[2, 0]]
         if rule.batch and len(rows) < len(X):
-            X, y = jax.tree.map(lambda table: np.asarray(table)[rows], (X, y))
-        return jax.device_put((X, y))
+            return jax.device_put(jax.tree.map(lambda table: np.asarray(table)[rows], (X, y)))
+        return X, y
 
     def _drawn(self, begin: int) -> tuple[Array, Any, np.ndarray]:
         data, size = self.plan.data, self.tile.chunk
-        seeds = np.array([self._seed_and_fold(n)[0] for n in self._distinct[ORDER]], np.uint32)
+        seeds = np.array([self.plan.seeds[seed] for seed, _ in self._sources], np.uint32)
         classes = data.classes if self.tile.rule.supervised else None
         X, y = _draws(data.sampler, seeds, begin + np.arange(size), classes)
         return X, y, np.arange(len(X), dtype=np.int32).reshape(size, -1)
+
+
+class _Schedules:
+    """One setting's schedules in a tile, a column for each.
+
+    The device evaluates the named shapes from their numbers, a family at a time. Only arrays and
+    functions of the step, such as Optax's, are tabulated on the host.
+    """
+
+    def __init__(self, plan: Plan, tile: Tile, name: str) -> None:
+        self.plan, self.name, self.size, self.shared = plan, name, tile.chunk, tile.settings[name]
+        candidates = plan.settings.candidates(name)
+        self.schedules = [candidates[index] for index in self.shared.table.tolist()]
+        self.fixed = all(map(schedules.is_number, self.schedules))
+        self._latest: tuple[int, Any] = -1, None
+        self._page: tuple[int, dict[int, np.ndarray]] = -1, {}
+
+    def chunk(self, begin: int) -> Shared:
+        """The table for the chunk of steps from `begin` on."""
+        begin = 0 if self.fixed else begin
+        if self._latest[0] != begin:
+            self._latest = begin, jax.device_put(self._tabulate(begin))
+        return self._latest[1]
+
+    def _tabulate(self, begin: int) -> Shared:
+        if not self.plan.settings.varies(self.name):
+            numbers = np.array(self.schedules, self.plan.data.X.dtype)
+            return Shared(numbers if self.shared.column is None else numbers[self.shared.column])
+        table = self._from_host(begin)
+        for shapes, members in self._families:
+            table = _overlaid(self.size, table, shapes, members, begin, self.plan.steps)
+        return self.shared.holding(table)
+
+    @functools.cached_property
+    def _families(self) -> list[tuple[schedules.Shape, np.ndarray]]:
+        """Each family of shapes with `[columns]` numbers, and which columns are its members."""
+        families = collections.defaultdict(dict)
+        for column, schedule in enumerate(self.schedules):
+            shape = schedules.constant(schedule) if schedules.is_number(schedule) else schedule
+            if isinstance(shape, schedules.Shape):
+                numbers, family = jax.tree.flatten(shape)
+                families[family][column] = numbers
+        columns, stacked = range(len(self.schedules)), []
+        for family, members in families.items():
+            filler = next(iter(members.values()))
+            table = np.array([members.get(column, filler) for column in columns], float)
+            stacked.append((family.unflatten(table.T), np.isin(columns, list(members))))
+        return jax.device_put(stacked)
+
+    def _from_host(self, begin: int) -> Any:
+        """`[size, columns]` with the arrays' and functions' values, or None if there are none."""
+        number, offset = divmod(begin, schedules.PAGE)
+        if self._page[0] != number:
+            pages = {
+                column: self.plan.settings.page(self.name, index, number, self.plan.steps)
+                for column, index in enumerate(self.shared.table.tolist())
+                if schedules.is_listed(self.schedules[column])
+            }
+            self._page = number, pages
+        if not self._page[1]:
+            return None
+        table = np.zeros((len(self.schedules), self.size), self.plan.data.X.dtype)
+        for column, page in self._page[1].items():
+            values = page[offset : offset + self.size]
+            table[column, : len(values)] = values
+        return np.ascontiguousarray(table.T)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _overlaid(
+    size: int, table: Any, shapes: schedules.Shape, members: Array, begin: int, horizon: int
+) -> Array:
+    """The `[size, columns]` table, if any, with a family's values in its members' columns."""
+    steps = jnp.minimum(jnp.arange(size), horizon - 1 - begin) + begin
+    values = jax.vmap(schedules.value_at, (0, None, None), 1)(shapes, steps, horizon)
+    return values if table is None else jnp.where(members[None], values, table)
 
 
 @functools.partial(jax.jit, static_argnums=0)

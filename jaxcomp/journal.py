@@ -34,8 +34,8 @@ def fingerprint(plan: Plan, *extras: Any) -> str:
     data, rule = plan.data, plan.settings.rule
     add(data.X, data.y, data.given, np.asarray(data.classes).tolist(), plan.fold_of_row, plan.order)
     add(plan.seeds, plan.steps, plan.checkpoints, plan.sampling, plan.settings.shape, *extras)
-    add(type(rule).__qualname__, list(plan.settings.values), *plan.start(plan.seeds[0], 0))
-    add(*jax.tree.leaves(plan.start_memory))
+    add(type(rule).__qualname__, list(plan.settings.values), *plan.starts([(plan.seeds[0], 0)])[0])
+    add(*jax.tree.leaves(plan.starts.memory))
     for field in rule.fields():
         for value in plan.settings.candidates(field):
             if schedules.is_function(value):  # Only its values tell one function from another.

@@ -1,6 +1,5 @@
 """Spread independent jobs over this process's CPU cores, GPUs or TPUs."""
 
-import os
 import queue
 import threading
 from collections.abc import Callable, Generator, Sequence
@@ -9,7 +8,7 @@ from typing import Any, TypeVar
 
 import jax
 
-from jaxcomp import xla
+from jaxcomp import devices
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -24,10 +23,21 @@ def workers() -> list[Any]:
     chosen = jax.default_device.value
     if chosen is None and jax.local_device_count() > 1:
         return jax.local_devices()
-    if not xla.on_cpu():
-        return [chosen]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return [chosen] * (cores or 1)
+    return [chosen] * (devices.cores() if devices.on_cpu() else 1)
+
+
+def in_batches(work: Callable[[range], Result], count: int, most: int) -> list[Result]:
+    """`work` on batches of at most `most` of `range(count)`, for NumPy work that a device awaits.
+
+    Beside an accelerator the host's cores are idle, and share the batches.
+    """
+    threads = 1 if devices.on_cpu() else devices.cores()
+    size = max(1, min(most, -(-count // threads)))
+    batches = [range(count)[begin : begin + size] for begin in range(0, count, size)]
+    if min(threads, len(batches)) <= 1:
+        return list(map(work, batches))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, batches))
 
 
 def run_all(
@@ -37,12 +47,13 @@ def run_all(
 
     The event passed to `work` is set on an error or Ctrl-C, and a long job should then stop.
     """
-    stop, devices = threading.Event(), workers()
-    if min(len(jobs), len(devices)) <= 1:
+    # An accelerator takes two jobs, so that it works on one while the host prepares the other.
+    stop, places = threading.Event(), workers() * (1 if devices.on_cpu() else 2)
+    if min(len(jobs), len(places)) <= 1:
         yield from ((job, work(job, stop)) for job in jobs)
         return
     free: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    for device in devices:
+    for device in places:
         free.put(device)
     x64 = jax.enable_x64.value  # A `with` block's setting does not reach other threads.
 
@@ -54,7 +65,7 @@ def run_all(
         finally:
             free.put(device)
 
-    pool = ThreadPoolExecutor(len(devices))
+    pool = ThreadPoolExecutor(len(places))
     try:
         for done in as_completed([pool.submit(on_a_device, job) for job in jobs]):
             yield done.result()

@@ -1,24 +1,21 @@
 """A checked description of a job: its data, runs, starts, length and checkpoints."""
 
 import dataclasses
-import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import jax
 import numpy as np
+from jax import Array
 
-from jaxcomp import checks, schedules, starts
-from jaxcomp.data import Data, checked_rows, encode, numbers, prepare
+from jaxcomp import checks, devices, schedules
+from jaxcomp.data import Data, prepare
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.prototype import MISSING, PrototypeRule
 from jaxcomp.settings import Settings
+from jaxcomp.starts import GivenStart, MadeStarts, Starts
 from jaxcomp.state import State
 from jaxcomp.streams import SAMPLINGS, Stream, assign_folds
-
-#: `[units, features]` weights, and `[units]` label codes or None.
-Codebook = tuple[np.ndarray, Any]
-
-_DEFAULT_UNITS = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,8 +25,6 @@ class Plan:
     Attributes:
         fold_of_row: `[rows]`, the fold that holds out each row, or None.
         training_rows: For each fold, the rows that it trains on.
-        start: The first codebook, given a seed and a fold.
-        start_memory: The memory of a state given as the start, or None.
         checkpoints: The step counts at which runs are measured.
     """
 
@@ -38,10 +33,7 @@ class Plan:
     seeds: list[int]
     fold_of_row: np.ndarray | None
     training_rows: list[np.ndarray]
-    start: Callable[[int, int], Codebook]
-    start_name: str
-    start_memory: Any
-    units: int
+    starts: Starts
     steps: int
     checkpoints: list[int]
     sampling: str
@@ -52,11 +44,27 @@ class Plan:
         """The numbers of settings, seeds and folds."""
         return len(self.settings), len(self.seeds), len(self.training_rows)
 
+    @property
+    def units(self) -> int:
+        """The number of units in each run."""
+        return self.starts.units
+
+    def example(self, rule: Rule) -> State:
+        """The shapes and types in the state of one of this rule's runs."""
+        weights = jax.ShapeDtypeStruct((self.units, self.data.X.shape[1]), self.data.X.dtype)
+        numbers = rule.bind(**dict.fromkeys(rule.settings(), 0.0))
+        return _initial.eval_shape(numbers, weights, self.starts.codes(0))
+
     def stream(self, seed: int, fold: int) -> Any:
         """Sliced by steps, it gives positions in the fold's training rows."""
         if self.order is not None:
             return self.order
         return Stream(len(self.training_rows[fold]), seed, self.sampling)
+
+
+@jax.jit
+def _initial(rule: Rule, weights: Array, codes: Array | None) -> State:
+    return rule.init(weights, codes)
 
 
 def make_plan(
@@ -83,7 +91,8 @@ def make_plan(
     seeds = [checks.count("a seed", seed, least=0) for seed in seeds]
     if not seeds or len(set(seeds)) < len(seeds):
         raise ValueError(f"seeds must be a count or a list of different seeds, not {seeds}")
-    data = _data(rule, X, y, valid, start, stratify=folds is not None)
+    with devices.host():
+        data = _data(rule, X, y, valid, start, stratify=folds is not None)
 
     fold_of_row, training_rows = None, [np.arange(data.given)]
     if folds is not None:
@@ -93,14 +102,12 @@ def make_plan(
         training_rows = [np.flatnonzero(fold_of_row != fold) for fold in range(folds)]
 
     if isinstance(start, str | None):
-        start_name = start or rule.default_start
-        begin, units = _made_start(start_name, rule, data, units, training_rows)
+        starts: Starts = MadeStarts(start or rule.default_start, rule, data, units, training_rows)
     else:
-        start_name = "given"
-        begin, units = _given_start(start, rule, data, units)
+        starts = GivenStart(start, rule, data, units)
 
     order = None if order is None else _checked_order(order, rule, data)
-    steps = _length(steps, settings, order) or rule.default_steps(data.table, units)
+    steps = _length(steps, settings, order) or rule.default_steps(data.table, starts.units)
     checkpoints = _checkpoints(checkpoints, steps)
     _check_functions(settings, steps)
     return Plan(
@@ -109,10 +116,7 @@ def make_plan(
         seeds=seeds,
         fold_of_row=fold_of_row,
         training_rows=training_rows,
-        start=begin,
-        start_name=start_name,
-        start_memory=start.memory if isinstance(start, State) else None,
-        units=units,
+        starts=starts,
         steps=steps,
         checkpoints=checkpoints,
         sampling="independent" if data.sampler else sampling,
@@ -161,57 +165,6 @@ def _data(rule: Rule, X: Any, y: Any, valid: Any, start: Any, stratify: bool) ->
     return data
 
 
-def _made_start(
-    name: str, rule: Rule, data: Data, units: Any, training_rows: list[np.ndarray]
-) -> tuple[Callable[[int, int], Codebook], int]:
-    checks.choice("start", name, starts.STARTS)
-    make, grid = starts.STARTS[name], getattr(rule, "grid", None)
-    if name == "pca" and grid is None:
-        raise ValueError(f"start='pca' is for maps, and {type(rule).__name__} has no grid")
-    if rule.supervised:
-        sizes = [np.bincount(data.y[rows], minlength=len(data.classes)) for rows in training_rows]
-        total = int(starts.allocate(units, data.classes, np.min(sizes, axis=0)).sum())
-        counts = [starts.allocate(units or total, data.classes, fold) for fold in sizes]
-    else:
-        asked = None if units is None else checks.count("units", units)
-        total = rule.count_units(asked) or min(_DEFAULT_UNITS, *map(len, training_rows))
-    checks.fits_in_memory(f"{total:,} units", 64 * total * data.X.shape[1], "use fewer units")
-
-    @functools.cache
-    def start(seed: int, fold: int) -> Codebook:
-        rng, rows = np.random.default_rng([seed, 0]), training_rows[fold]
-        X = data.table if len(rows) == data.given else data.table[rows]
-        X = starts.filled(X) if getattr(rule, "gaps", False) else X
-        if not rule.supervised:
-            return make(X, grid if name == "pca" else total, rng).astype(X.dtype), None
-        parts = [make(X[data.y[rows] == code], n, rng) for code, n in enumerate(counts[fold])]
-        codes = np.repeat(np.arange(len(parts), dtype=np.int32), counts[fold])
-        return np.concatenate(parts).astype(X.dtype), codes
-
-    return start, total
-
-
-def _given_start(
-    start: Any, rule: Rule, data: Data, units: Any
-) -> tuple[Callable[[int, int], Codebook], int]:
-    if hasattr(start, "state"):
-        raise TypeError("to start from where a run ended, pass start=run.state")
-    weights, labels = (start.weights, start.labels) if isinstance(start, State) else (start, None)
-    weights = numbers(weights, "start")
-    if weights.shape[1] != data.X.shape[1]:
-        raise ValueError(f"the start has {weights.shape[1]} features, but X has {data.X.shape[1]}")
-    if isinstance(units, Mapping):
-        raise ValueError("the start already fixes each class's units, so leave units out")
-    if units not in (None, len(weights)):
-        raise ValueError(f"units is {units}, but the start has {len(weights)}")
-    if rule.supervised and labels is None:
-        raise ValueError("the start needs labels: pass start=rule.init(weights, labels)")
-    rule.count_units(len(weights))
-    weights = checked_rows(weights, weights.shape[1], False, "start").copy()
-    codebook = weights, encode(np.asarray(labels), data.classes) if rule.supervised else None
-    return lambda seed, fold: codebook, len(weights)
-
-
 def _checked_order(order: Any, rule: Rule, data: Data) -> np.ndarray:
     if rule.batch or data.sampler is not None:
         raise ValueError("order is for online training on a table")
@@ -251,8 +204,8 @@ def _checkpoints(checkpoints: Any, steps: int) -> list[int]:
 
 def _check_functions(settings: Settings, steps: int) -> None:
     """Check both ends of each Optax schedule. The steps between are checked as they are reached."""
-    for field in settings.rule.fields():
-        for schedule in filter(schedules.is_function, settings.candidates(field)):
-            for begin in {0, (steps - 1) // schedules.PAGE * schedules.PAGE}:
-                end = min(begin + schedules.PAGE, steps)
-                settings.rule.check(field, schedules.tabulate(schedule, begin, end, steps))
+    for field in settings.rule.settings() | settings.values:
+        for index, schedule in enumerate(settings.candidates(field)):
+            if schedules.is_function(schedule):
+                for number in {0, (steps - 1) // schedules.PAGE}:
+                    settings.page(field, index, number, steps)

@@ -5,10 +5,9 @@ import importlib.metadata
 import json
 from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
 
-from jaxcomp import schedules
+from jaxcomp import devices, schedules
 from jaxcomp.plan import Plan
 
 if TYPE_CHECKING:
@@ -37,7 +36,7 @@ def sweep_dataset(plan: Plan, arrays: dict[str, np.ndarray]) -> "xarray.Dataset"
         for name, values in arrays.items()
     }
     if plan.settings.rule.supervised:
-        codes = np.stack([plan.start(plan.seeds[0], fold)[1] for fold in range(plan.shape[2])])
+        codes = np.stack([plan.starts.codes(fold) for fold in range(plan.shape[2])])
         labels = plan.data.classes[codes]
         variables["labels"] = (("fold", "unit"), labels) if folds else ("unit", labels[0])
     if folds:
@@ -57,11 +56,11 @@ def provenance(plan: Plan) -> dict[str, Any]:
         "settings": json.dumps(settings),
         "units": plan.units,
         "steps": plan.steps,
-        "start": plan.start_name,
+        "start": plan.starts.name,
         "sampling": "given" if plan.order is not None else plan.sampling,
         "rows": plan.data.given,
         "precision": str(plan.data.X.dtype),
-        "device": jax.local_devices()[0].device_kind,
+        "device": devices.current().device_kind,
         **_versions(),
     }
 

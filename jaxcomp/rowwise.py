@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxcomp import parallel, schedules, xla
+from jaxcomp import parallel, placement, schedules, xla
 from jaxcomp.data import checked_rows
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
@@ -28,6 +28,11 @@ def apply(function: RowFunction, rule: Rule, state: State, X: Any) -> Any:
     module, since each new function is compiled anew.
     """
     table = checked_rows(X, state.weights.shape[1], getattr(rule, "gaps", False))
+    with placement.for_rows(X, *table.shape, len(state.weights)):
+        return _apply(function, rule, state, table)
+
+
+def _apply(function: RowFunction, rule: Rule, state: State, table: np.ndarray) -> Any:
     size = _FEW_ROWS if len(table) <= _MANY_ROWS else _MANY_ROWS
     numbers = _settings(rule, state)
     bound, state = rule.bind(**numbers), state.replace(classes=None)

@@ -4,7 +4,6 @@ A schedule is a number, an array with a value per step, any Optax schedule, or o
 shapes below, which stretch over the run whatever its length.
 """
 
-import functools
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -14,7 +13,7 @@ import numpy as np
 import optax
 from jax import Array
 
-from jaxcomp import checks
+from jaxcomp import checks, devices
 from jaxcomp.pytree import Pytree
 
 #: Any of the forms above when a rule is made, and this step's number inside the rule's equation.
@@ -110,6 +109,11 @@ def is_function(schedule: Schedule) -> bool:
     return callable(schedule) and not isinstance(schedule, Shape)
 
 
+def is_listed(schedule: Schedule) -> bool:
+    """Whether the schedule is known only by its value at each step: an array or a function."""
+    return not (isinstance(schedule, Shape) or is_number(schedule))
+
+
 def value_at(schedule: Schedule, step: Array, horizon: Array) -> Array:
     """The value at `step` of a run of `horizon` steps. Past the end, the last value holds."""
     if isinstance(schedule, Shape):
@@ -120,28 +124,25 @@ def value_at(schedule: Schedule, step: Array, horizon: Array) -> Array:
 
 
 def tabulate(schedule: Schedule, begin: int, end: int, horizon: int) -> np.ndarray:
-    """`[end - begin]`, the values at those steps, which lie within one page."""
+    """`[end - begin]`, the values at those steps, which are at most a page."""
     if is_number(schedule):
         return np.full(end - begin, schedule)
     if not callable(schedule):
         return schedule[min(begin, len(schedule) - 1) : end]
-    page, offset = divmod(begin, PAGE)
-    return _page(schedule, page, horizon, jnp.result_type(int))[offset : offset + end - begin]
+    # Each new length would compile anew.
+    steps = np.minimum(begin + np.arange(PAGE if end - begin > 1 else 1), horizon - 1)
+    with devices.host():
+        if isinstance(schedule, Shape):
+            values = _shape_values(schedule, steps, horizon)
+        else:  # Not jitted: a function may read numbers that have changed since the last call.
+            values = jax.vmap(schedule)(jnp.asarray(steps))
+    return np.asarray(values)[: end - begin].copy()
 
 
 def pages(schedule: Schedule, horizon: int) -> Iterator[np.ndarray]:
     """The values at every step of a run, a page at a time."""
     for begin in range(0, horizon, PAGE):
         yield tabulate(schedule, begin, min(begin + PAGE, horizon), horizon)
-
-
-@functools.lru_cache(maxsize=512)
-def _page(schedule: Schedule, page: int, horizon: int, dtype: np.dtype) -> np.ndarray:
-    steps = np.minimum(page * PAGE + np.arange(PAGE), horizon - 1).astype(dtype)
-    if isinstance(schedule, Shape):
-        return np.asarray(_shape_values(schedule, steps, horizon))
-    # Not jitted: an Optax schedule holds its numbers in a closure, so each would compile anew.
-    return np.asarray(jax.vmap(schedule)(jnp.asarray(steps)))
 
 
 _shape_values = jax.jit(value_at)

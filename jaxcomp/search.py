@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxcomp import xla
+from jaxcomp import devices, xla
 from jaxcomp.distances import best_two, by_feature, measure
 
 _TABLE_CELLS = 2**16
@@ -44,7 +44,7 @@ def euclidean(X: Array, weights: Array) -> Winners:
             return by_feature(rows.T[:, None, :], weights.T[:, :, None])
         return jax.vmap(lambda x: measure("euclidean", x, weights, gaps=False))(rows).T
 
-    if features <= _FEW_FEATURES or not xla.on_cpu():
+    if features <= _FEW_FEATURES or not devices.on_cpu():
         return _in_blocks(lambda rows: _best_two(direct_table(rows)), X, units)
 
     centre = weights.mean(axis=0, keepdims=True)
@@ -82,7 +82,7 @@ def _in_blocks(
 ) -> Winners:
     rows = len(X)
     size = 256 if 256 * units <= _TABLE_CELLS else 64
-    size = min(rows, size if xla.on_cpu() else 16 * size)
+    size = min(rows, size if devices.on_cpu() else 16 * size)
 
     def fill(index: Array, found: Winners) -> Winners:
         begin = jnp.minimum(index * size, rows - size)

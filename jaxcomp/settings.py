@@ -1,16 +1,20 @@
 """The grid of settings that a sweep's `over` describes."""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxcomp import schedules
 from jaxcomp.grid import Grid
 from jaxcomp.rules.base import Rule
 from jaxcomp.schedules import Shape
+
+_PAGES_KEPT = 512
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,7 +74,8 @@ class Settings:
         for field, position in self.positions(np.arange(len(self))).items():
             kinds = [
                 ""
-                if isinstance(value, float) or field in self.rule.bind(**{field: value}).settings()
+                if isinstance(value, float | Shape)
+                or field in self.rule.bind(**{field: value}).settings()
                 else repr(value)
                 for value in self.values[field]
             ]
@@ -80,6 +85,19 @@ class Settings:
     def candidates(self, field: str) -> list[Any]:
         """Every value that a field takes."""
         return self.values.get(field, [getattr(self.rule, field)])
+
+    @functools.cached_property
+    def page(self) -> Callable[[str, int, int, int], np.ndarray]:
+        """The checked values of a field's numbered candidate, on a numbered page of some steps."""
+
+        @functools.lru_cache(_PAGES_KEPT)
+        def page(field: str, index: int, number: int, steps: int) -> np.ndarray:
+            begin, end = number * schedules.PAGE, min((number + 1) * schedules.PAGE, steps)
+            values = schedules.tabulate(self.candidates(field)[index], begin, end, steps)
+            self.rule.check(field, values)
+            return values
+
+        return page
 
     def varies(self, field: str) -> bool:
         """Whether a field needs a value for each step. One that usually does always gets it."""
@@ -95,10 +113,10 @@ def _checked(rule: Rule, field: str, items: list[Any]) -> list[Any]:
     def held(item: Any) -> Any:
         return getattr(rule.replace(**{field: item}), field)
 
-    if all(isinstance(item, float) for item in items) and len(items) > 100:
+    if len(items) > 100 and all(isinstance(item, float | Shape) for item in items):
         held(items[0])
-        rule.check(field, items)  # All at once, which is much quicker.
-        return list(map(float, items))
+        rule.check(field, jax.tree.leaves(items))  # All at once, which is much quicker.
+        return [item if isinstance(item, Shape) else float(item) for item in items]
     return list(map(held, items))
 
 

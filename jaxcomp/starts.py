@@ -1,99 +1,131 @@
-"""Where the weights begin. Each start is `(rows, units, generator) -> [units, features]`."""
+"""The first codebook of each seed and fold."""
 
 import heapq
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 
-from jaxcomp import checks
-from jaxcomp.grid import Grid
+from jaxcomp import checks, codebooks, parallel
+from jaxcomp.data import Data, checked_rows, encode, numbers
+from jaxcomp.rules.base import Rule
+from jaxcomp.state import State
 
-_KMEANS_ROWS_PER_UNIT = 50
-_KMEANS_ROWS = 20_000
-_KMEANS_PASSES = 10
-#: Passes end once no more than this share of the rows changes hands.
-_KMEANS_SETTLED = 0.02
-_TABLE_CELLS = 2**18
-_PLANE_ROWS = 10_000
+#: `[units, features]` weights, and `[units]` label codes or None.
+Codebook = tuple[np.ndarray, np.ndarray | None]
 
-
-def samples(X: np.ndarray, units: int, rng: Generator) -> np.ndarray:
-    """Rows chosen at random, all different while different rows last."""
-    chosen: dict[bytes, int] = {}
-    for row in rng.permutation(len(X)):
-        chosen.setdefault((X[row] + 0).tobytes(), row)
-        if len(chosen) == units:
-            break
-    return X[np.resize(list(chosen.values()), units)]
+_DEFAULT_UNITS = 8
+#: The most seeds whose starts are made together.
+_SEEDS_AT_ONCE = 32
 
 
-def kmeans(X: np.ndarray, units: int, rng: Generator) -> np.ndarray:
-    """A few passes of Lloyd's algorithm, from k-means++ seeds (Arthur and Vassilvitskii 2007)."""
-    wanted = np.clip(_KMEANS_ROWS_PER_UNIT * units, 1000, max(_KMEANS_ROWS, 4 * units))
-    rows = _at_most(wanted, X, rng)
-    mean = rows.mean(axis=0)
-    rows -= mean
-    lengths = np.einsum("ij,ij->i", rows, rows)
-    seeds, gaps = [int(rng.integers(len(rows)))], np.full(len(rows), np.inf)
-    for _ in range(units - 1):
-        gaps = np.clip(lengths - 2 * (rows @ rows[seeds[-1]]) + lengths[seeds[-1]], 0, gaps)
-        reach = np.cumsum(gaps)
-        seeds.append(int(np.searchsorted(reach, rng.random() * reach[-1])))
+class Starts:
+    """Where a plan's runs begin.
 
-    centres, owners = rows[seeds], np.full(len(rows), -1)
-    size = max(1, _TABLE_CELLS // units)
-    for _ in range(_KMEANS_PASSES):
-        halves, before, sums = np.sum(centres**2, axis=1) / 2, owners.copy(), np.zeros_like(centres)
-        for begin in range(0, len(rows), size):
-            block = slice(begin, begin + size)
-            owners[block] = (halves - rows[block] @ centres.T).argmin(axis=1)
-            sums += (owners[block] == np.arange(units)[:, None]).astype(float) @ rows[block]
-        counts = np.bincount(owners, minlength=units)[:, None]
-        centres = np.where(counts > 0, sums / np.maximum(counts, 1), centres)
-        if np.count_nonzero(before != owners) <= _KMEANS_SETTLED * len(rows):
-            break
-    return centres + mean
+    Attributes:
+        name: The method, or "given".
+        memory: The memory of a state given as the start, or None.
+    """
+
+    name: str
+    units: int
+    memory: Any = None
+
+    def __call__(self, sources: Sequence[tuple[int, int]]) -> list[Codebook]:
+        """The codebook of each seed and fold."""
+        raise NotImplementedError
+
+    def codes(self, fold: int) -> np.ndarray | None:
+        """`[units]`, the label codes of any of a fold's codebooks."""
+        raise NotImplementedError
 
 
-def uniform(X: np.ndarray, units: int, rng: Generator) -> np.ndarray:
-    """Uniform in the box that holds the rows."""
-    return rng.uniform(X.min(axis=0), X.max(axis=0), (units, X.shape[1]))
+class GivenStart(Starts):
+    """One codebook for every run, from a state or from `[units, features]` weights."""
+
+    name = "given"
+
+    def __init__(self, start: Any, rule: Rule, data: Data, units: Any) -> None:
+        if hasattr(start, "state"):
+            raise TypeError("to start from where a run ended, pass start=run.state")
+        weights, labels = start, None
+        if isinstance(start, State):
+            weights, labels, self.memory = start.weights, start.labels, start.memory
+        weights = numbers(weights, "start")
+        self.units, features = weights.shape
+        if features != data.X.shape[1]:
+            raise ValueError(f"the start has {features} features, but X has {data.X.shape[1]}")
+        if isinstance(units, Mapping):
+            raise ValueError("the start already fixes each class's units, so leave units out")
+        if units not in (None, self.units):
+            raise ValueError(f"units is {units}, but the start has {self.units}")
+        if rule.supervised and labels is None:
+            raise ValueError("the start needs labels: pass start=rule.init(weights, labels)")
+        rule.count_units(self.units)
+        self._weights = checked_rows(weights, features, False, "start").copy()
+        self._codes = encode(np.asarray(labels), data.classes) if rule.supervised else None
+
+    def __call__(self, sources: Sequence[tuple[int, int]]) -> list[Codebook]:
+        return [(self._weights, self._codes)] * len(sources)
+
+    def codes(self, fold: int) -> np.ndarray | None:
+        return self._codes
 
 
-def sphere(X: np.ndarray, units: int, rng: Generator) -> np.ndarray:
-    """Random vectors of length 1."""
-    weights = rng.normal(size=(units, X.shape[1]))
-    return weights / np.linalg.norm(weights, axis=1, keepdims=True)
+class MadeStarts(Starts):
+    """Codebooks made by a named method from each fold's training rows, a class at a time."""
 
+    def __init__(
+        self, name: str, rule: Rule, data: Data, units: Any, training_rows: list[np.ndarray]
+    ) -> None:
+        checks.choice("start", name, codebooks.METHODS)
+        if name == "pca" and not hasattr(rule, "grid"):
+            raise ValueError(f"start='pca' is for maps, and {type(rule).__name__} has no grid")
+        self.name, self._rule, self._data, self._rows = name, rule, data, training_rows
+        self._made: dict[tuple[int, int], np.ndarray] = {}
+        if rule.supervised:
+            sizes = [np.bincount(data.y[rows], minlength=len(data.classes)) for rows in self._rows]
+            self.units = int(allocate(units, data.classes, np.min(sizes, axis=0)).sum())
+            self._counts = [allocate(units or self.units, data.classes, fold) for fold in sizes]
+        else:
+            asked = None if units is None else checks.count("units", units)
+            self.units = rule.count_units(asked) or min(_DEFAULT_UNITS, *map(len, training_rows))
+        size = 64 * self.units * data.X.shape[1]
+        checks.fits_in_memory(f"{self.units:,} units", size, "use fewer units")
 
-def principal_plane(X: np.ndarray, grid: Grid, rng: Generator) -> np.ndarray:
-    """The grid laid on the principal axes, longest side first, with the data's spread on each."""
-    rows = _at_most(_PLANE_ROWS, X, rng)
-    mean = rows.mean(axis=0)
-    rows = rows - mean
-    if len(rows) < rows.shape[1]:
-        _, singular_values, axes = np.linalg.svd(rows, full_matrices=False)
-        variances = singular_values**2
-    else:
-        variances, columns = np.linalg.eigh(rows.T @ rows)
-        variances, axes = variances[::-1].clip(0), columns.T[::-1]
-    axes = axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
-    places = grid.coordinates - grid.coordinates.mean(axis=0)
-    spreads = places.std(axis=0)
-    sides = np.argsort(-spreads, kind="stable")[: min(len(axes), np.count_nonzero(spreads))]
-    scales = np.sqrt(variances[: len(sides)] / len(rows)) / spreads[sides]
-    return mean + (places[:, sides] * scales) @ axes[: len(sides)]
+    def __call__(self, sources: Sequence[tuple[int, int]]) -> list[Codebook]:
+        wanted = sorted(
+            (fold, seed) for seed, fold in set(sources) if (seed, fold) not in self._made
+        )
 
+        def make(batch: range) -> None:
+            for fold, group in itertools.groupby(wanted[batch.start : batch.stop], lambda w: w[0]):
+                seeds = [seed for _, seed in group]
+                made = zip(seeds, self._weights(seeds, fold), strict=True)
+                self._made.update({(seed, fold): weights for seed, weights in made})
 
-STARTS: dict[str, Callable[..., np.ndarray]] = {
-    "samples": samples,
-    "kmeans": kmeans,
-    "uniform": uniform,
-    "sphere": sphere,
-    "pca": principal_plane,
-}
+        parallel.in_batches(make, len(wanted), _SEEDS_AT_ONCE)
+        codes = {fold: self.codes(fold) for fold in {fold for _, fold in sources}}
+        return [(self._made[seed, fold], codes[fold]) for seed, fold in sources]
+
+    def codes(self, fold: int) -> np.ndarray | None:
+        if not self._rule.supervised:
+            return None
+        return np.repeat(np.arange(len(self._data.classes), dtype=np.int32), self._counts[fold])
+
+    def _weights(self, seeds: list[int], fold: int) -> np.ndarray:
+        """`[seeds, units, features]`."""
+        rule, data, rows = self._rule, self._data, self._rows[fold]
+        make, rngs = codebooks.METHODS[self.name], [np.random.default_rng([s, 0]) for s in seeds]
+        X = data.table if len(rows) == data.given else data.table[rows]
+        X = _filled(X) if getattr(rule, "gaps", False) else X
+        if not rule.supervised:
+            shape = getattr(rule, "grid", None) if self.name == "pca" else self.units
+            return make(X, shape, rngs).astype(X.dtype)
+        y = data.y[rows]
+        parts = [make(X[y == code], count, rngs) for code, count in enumerate(self._counts[fold])]
+        return np.concatenate(parts, axis=1).astype(X.dtype)
 
 
 def allocate(units: Any, classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -140,12 +172,7 @@ def _as_asked(units: Mapping[Any, int], names: list[Any], sizes: np.ndarray) -> 
     return np.array([units[label] for label in names])
 
 
-def _at_most(count: int, X: np.ndarray, rng: Generator) -> np.ndarray:
-    """Up to `count` of the rows, in float64."""
-    return (X if len(X) <= count else X[rng.choice(len(X), count, replace=False)]).astype(float)
-
-
-def filled(X: np.ndarray) -> np.ndarray:
+def _filled(X: np.ndarray) -> np.ndarray:
     """The rows with each gap filled by its column's mean, which is how a start sees them."""
     absent = np.isnan(X)
     if (empty := np.flatnonzero(absent.all(axis=0))).size:

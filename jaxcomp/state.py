@@ -35,6 +35,11 @@ class State:
         """`[units]`, the class of each unit, or None."""
         return self.codes if self.classes is None else np.asarray(self.classes)[self.codes]
 
+    @property
+    def nbytes(self) -> int:
+        """The memory that the state takes."""
+        return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(self))
+
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed."""
         return dataclasses.replace(self, **changes)

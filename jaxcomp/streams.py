@@ -32,7 +32,7 @@ class Stream:
                 rows = rng.permuted(np.tile(np.arange(self._rows), (self._epochs, 1)), axis=1)
             else:
                 rows = rng.integers(self._rows, size=(self._epochs, self._rows))
-            self._latest = page, rows.ravel()
+            self._latest = page, rows.ravel().astype(np.int32)
         return self._latest[1]
 
 

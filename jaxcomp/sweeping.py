@@ -4,17 +4,19 @@ import contextlib
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 from tqdm.auto import tqdm
 
-from jaxcomp import checks, cluster, driver, parallel, tiles
+from jaxcomp import checks, cluster, driver, parallel, placement, tiles
 from jaxcomp.curves import Curves
+from jaxcomp.feeding import Feeder
 from jaxcomp.journal import Journal, Part, fingerprint, pack, unpack
 from jaxcomp.plan import Plan, make_plan
+from jaxcomp.progress import progress_bar
 from jaxcomp.results import sweep_dataset
 from jaxcomp.rules.base import Rule
 from jaxcomp.tiles import Tile
@@ -85,7 +87,22 @@ def sweep(
         checkpoints=checkpoints,
     )
     _check_size(plan, trajectory)
-    measurer, table, kept = Curves(plan, curves), _Table(math.prod(plan.shape)), None
+    measurer = Curves(plan, curves)
+    scorings = 0 if measurer.names in ((), ("drift",)) else len(plan.checkpoints)
+    with placement.for_training(plan, engine, X, scorings):
+        return _sweep(plan, measurer, trajectory, journal, progress, engine, tile)
+
+
+def _sweep(
+    plan: Plan,
+    measurer: Curves,
+    trajectory: bool,
+    journal: str | os.PathLike[str] | None,
+    progress: bool | tqdm,
+    engine: str,
+    tile: int | None,
+) -> "xarray.Dataset":
+    table, kept = _Table(math.prod(plan.shape)), None
     if journal is not None or jax.process_count() > 1:
         digest = fingerprint(plan, measurer.names, trajectory)
         cluster.agree(digest)
@@ -99,7 +116,7 @@ def sweep(
     jobs = [job for job in jobs if not finished[_numbers(plan, job)].all()]
     jobs = jobs[jax.process_index() :: jax.process_count()]
     updates = sum(job.count for job in jobs) * plan.steps
-    with driver.progress_bar(updates, progress) as bar:
+    with progress_bar(updates, progress) as bar:
 
         def work(job: Tile, stop: threading.Event) -> Part:
             def report(updates: int) -> None:
@@ -150,12 +167,20 @@ def _run_tile(
     plan: Plan, tile: Tile, curves: Curves, trajectory: bool, report: Callable[[int], Any]
 ) -> Part:
     """Every result of a tile's real runs, with runs on the leading axis."""
-    measures = []
-    for checkpoint in driver.drive(plan, tile, plan.checkpoints, report):
-        path = {"trajectory": np.asarray(checkpoint.states.weights)} if trajectory else {}
-        measures.append(curves.measure(tile, checkpoint) | path)
-    result = {name: np.stack([one[name] for one in measures], axis=1) for name in measures[0]}
-    result |= {"diverged": checkpoint.diverged, "weights": np.asarray(checkpoint.states.weights)}
+    feeder, path, last = Feeder(plan, tile), [], []
+
+    def checkpoints() -> Iterator[driver.Checkpoint]:
+        for checkpoint in driver.drive(
+            feeder, driver.first_states(feeder), plan.checkpoints, report
+        ):
+            last[:] = [checkpoint.health]
+            if trajectory:
+                path.append(np.asarray(checkpoint.health.states.weights))
+            yield checkpoint
+
+    result = curves.measure(tile, checkpoints())
+    result |= {"trajectory": np.stack(path, axis=1)} if trajectory else {}
+    result |= jax.device_get({"diverged": last[0].diverged, "weights": last[0].states.weights})
     return {name: values[: tile.count] for name, values in result.items()} | {
         "run": _numbers(plan, tile)
     }

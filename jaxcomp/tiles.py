@@ -6,17 +6,27 @@ import math
 
 import numpy as np
 
-from jaxcomp import checks, schedules
+from jaxcomp import checks, cluster, devices, schedules
 from jaxcomp.engines import choice
 from jaxcomp.engines.blocked import is_accurate
 from jaxcomp.engines.costs import NARROWEST
-from jaxcomp.engines.feed import ORDER
+from jaxcomp.engines.shared import Shared
 from jaxcomp.plan import Plan
 from jaxcomp.rules.base import Rule
+from jaxcomp.state import State
 
 #: A chunk is bounded in values per table, and in arithmetic so that Ctrl-C is heard promptly.
-_CHUNK_VALUES = 2**18
-_CHUNK_WORK = 2**33
+_CPU_CHUNK = 2**18, 2**33
+_ACCELERATOR_CHUNK = 2**24, 2**39
+
+#: These many runs fill an accelerator, even at one thread each.
+_MOST_RUNS = 2**17
+#: A tile's states are held as they began, at the last checkpoint, and while they are worked on.
+COPIES = 8
+#: A tile may take this share of an accelerator. Two are there at once, beside data and curves.
+SHARE = 1 / 4
+#: The bytes of shuffled row numbers that the host keeps for one tile.
+_ORDERS = 2**31
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +37,8 @@ class Tile:
         rule: One of the tile's rules. The others differ from it only in numbers and schedules.
         runs: `[3, size]`, the index of each run's setting, seed and fold.
         count: How many of the runs are real. The rest repeat the last, to fill the compiled size.
-        widths: The number of columns in the table of each setting, and of the order of samples.
+        settings: For each setting, which of its values each run has.
+        streams: Which order of samples each run has, as `seed * folds + fold`.
         chunk: How many steps' inputs are prepared at once.
     """
 
@@ -35,7 +46,8 @@ class Tile:
     engine: str
     runs: np.ndarray
     count: int
-    widths: dict[str, int]
+    settings: dict[str, Shared]
+    streams: Shared
     chunk: int
 
 
@@ -43,67 +55,88 @@ def cut(plan: Plan, engine: str, workers: int = 1, most: int | None = None) -> l
     """Tiles of at most `most` runs that cover the plan and keep `workers` workers busy."""
     data, (_, seeds, folds) = plan.data, plan.shape
     accurate = functools.cache(lambda: is_accurate(data.table, data.centre, plan.units))
-    cells = plan.units * data.X.shape[1]
     tiles = []
     for settings in plan.settings.groups():
         rule = plan.settings[settings[0]]
         fold, seed, setting = np.meshgrid(range(folds), range(seeds), settings, indexing="ij")
-        spans = np.stack([setting, seed, fold]).reshape(3, folds * seeds, len(settings))
-        example = rule.init(*plan.start(plan.seeds[0], 0))
+        example = plan.example(rule)
         name = choice.choose(engine, rule, example, setting.size, len(settings), accurate)
-        sizes = choice.tile_sizes(name, cells) if setting.size > 1 else range(1, 2)
-        if most is not None:
-            sizes = range(1, 1 + min(checks.count("tile", most), setting.size))
+        if most is not None or setting.size == 1:
+            sizes = range(
+                1, 1 + min(checks.count("tile", 1 if most is None else most), setting.size)
+            )
+        elif devices.on_cpu():
+            sizes = choice.tile_sizes(name, example.weights.size)
+        else:
+            sizes = range(1, 1 + _room(plan, rule, example, len(settings)))
 
-        # Tiles stay within one stream of samples, unless that would leave them too small.
-        if name not in ("ganged", "batch") and len(settings) < min(sizes[-1], NARROWEST):
-            spans = spans.reshape(3, 1, -1)
+        # A tile lies within a span of runs. On a CPU, sharing one order of samples pays if the
+        # settings alone fill a tile.
+        in_step = name == "ganged" or (
+            devices.on_cpu() and len(settings) >= min(sizes[-1], NARROWEST)
+        )
+        count = folds * seeds if in_step else folds if rule.batch else 1
+        spans = np.stack([setting, seed, fold]).reshape(3, count, -1)
         length = spans.shape[2]
-        size = _size(spans.shape[1], length, sizes, workers)
-        parts = [
-            (span[:, np.minimum(begin + np.arange(size), length - 1)], min(size, length - begin))
-            for span in spans.swapaxes(0, 1)
-            for begin in range(0, length, size)
-        ]
-        widths = _widths(sources(plan, rule, np.stack([runs for runs, _ in parts], axis=1)))
-        chunk = _chunk(plan, rule, widths, size * cells)
-        tiles += [Tile(rule, name, runs, count, widths, chunk) for runs, count in parts]
+        size = _size(count, length, sizes, workers)
+        begins = range(0, length, size)
+        places = np.minimum(np.add.outer(begins, range(size)), length - 1)
+        runs = spans[:, :, places].reshape(3, -1, size)
+        counts = [min(size, length - begin) for begin in begins] * count
+        tiles += _tiles(plan, rule, name, runs, counts)
     return tiles
 
 
-def sources(plan: Plan, rule: Rule, runs: np.ndarray) -> dict[str, np.ndarray]:
-    """For `[3, ...]` runs, which value of each setting and which stream of samples each one has."""
+def _tiles(plan: Plan, rule: Rule, engine: str, runs: np.ndarray, counts: list[int]) -> list[Tile]:
+    """Tiles of `[3, tiles, size]` runs, with tables of one shape so that they compile once."""
+
+    def share(sources: np.ndarray) -> list[Shared]:
+        columns = Shared.columns_for(sources)
+        return [Shared.of(row, columns) for row in sources]
+
     setting, seed, fold = runs
     swept = plan.settings.positions(setting)
-    values = {name: swept.get(name, np.zeros_like(setting)) for name in rule.settings()}
-    return values | {ORDER: seed * plan.shape[2] + fold}
+    settings = {name: share(swept.get(name, np.zeros_like(setting))) for name in rule.settings()}
+    streams = share(seed * plan.shape[2] + fold)
+    widths = [len(each[0].table) for name, each in settings.items() if plan.settings.varies(name)]
+    # A sampler's draws lie in a table too.
+    draws = max(1, plan.data.X.shape[1] // 4) if plan.data.sampler else 1
+    values = max([*widths, len(streams[0].table) * draws])
+    chunk = 1 if rule.batch else _chunk(values, runs.shape[2] * plan.units * plan.data.X.shape[1])
+    return [
+        Tile(
+            rule,
+            engine,
+            runs[:, n],
+            count,
+            {k: v[n] for k, v in settings.items()},
+            streams[n],
+            chunk,
+        )
+        for n, count in enumerate(counts)
+    ]
 
 
-def _widths(sources: dict[str, np.ndarray]) -> dict[str, int]:
-    """The most distinct sources in any of the `[tiles, size]`; or the size, if that is near it."""
-    widths = {}
-    for name, numbers in sources.items():
-        most = 1 + int(np.count_nonzero(np.diff(np.sort(numbers)), axis=1).max())
-        widths[name] = most if 2 * most <= numbers.shape[1] or most == 1 else numbers.shape[1]
-    return widths
+def _room(plan: Plan, rule: Rule, state: State, settings: int) -> int:
+    """The most runs like `state` in one tile of an accelerator."""
+    data = plan.data.X
+    held = COPIES * state.nbytes
+    if rule.batch:
+        held += COPIES * data.nbytes + data.itemsize * len(data) * plan.units
+    # Processes take tiles by their place in one list, so all must cut alike.
+    fitting = int(SHARE * (cluster.least(devices.memory()) - data.nbytes) / held)
+    return max(1, min(_MOST_RUNS, fitting, settings * (_ORDERS // (4 * len(data)))))
 
 
 def _size(spans: int, length: int, sizes: range, workers: int) -> int:
     """The tile size that finishes soonest, counting padding, idle workers and a tile's overhead."""
-
-    def duration(size: int) -> float:
-        return math.ceil(spans * math.ceil(length / size) / workers) * (size + sizes[-1] / 8)
-
-    return min(sizes, key=duration)
+    size = np.arange(sizes.start, sizes.stop, sizes.step)
+    turns = np.ceil(spans * np.ceil(length / size) / workers)
+    return int(size[np.argmin(turns * (size + sizes[-1] / 8))])
 
 
-def _chunk(plan: Plan, rule: Rule, widths: dict[str, int], cells: int) -> int:
-    if rule.batch:
-        return 1
-    values = max(
-        width for name, width in widths.items() if name == ORDER or plan.settings.varies(name)
-    )
-    if plan.data.sampler:
-        values = max(values, widths[ORDER] * plan.data.X.shape[1] // 4)
-    steps = min(schedules.PAGE, _CHUNK_VALUES / values, _CHUNK_WORK / cells)
+def _chunk(values: int, cells: int) -> int:
+    """The steps in a chunk, if each takes `values` in the widest table and moves `cells` weights."""
+    most_values, most_work = _CPU_CHUNK if devices.on_cpu() else _ACCELERATOR_CHUNK
+    steps = min(schedules.PAGE, most_values / values, most_work / cells)
     return 2 ** int(math.log2(max(steps, 64)))

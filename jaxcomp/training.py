@@ -10,20 +10,18 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxcomp import checks, driver, rowwise, tiles
+from jaxcomp import checks, divergence, driver, placement, rowwise, tiles
 from jaxcomp.curves import Curves
 from jaxcomp.data import check_columns
+from jaxcomp.divergence import DivergenceWarning
 from jaxcomp.feeding import Feeder
 from jaxcomp.plan import Plan, make_plan
+from jaxcomp.progress import progress_bar
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
 
 if TYPE_CHECKING:
     import xarray
-
-
-class DivergenceWarning(RuntimeWarning):
-    """A run's weights have left the data far behind."""
 
 
 @dataclasses.dataclass
@@ -115,7 +113,8 @@ class Run:
         )
         if plan.data.given != self.rows:
             raise ValueError(f"this run trained on {self.rows} rows, but X has {plan.data.given}")
-        return _run(plan, stop, "trajectory" in self.curves(), progress, "auto", earlier=self)
+        with placement.for_training(plan, "auto", X, scorings=0):
+            return _run(plan, stop, "trajectory" in self.curves(), progress, "auto", earlier=self)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"measured": self.curves()}
@@ -182,7 +181,8 @@ def train(
         missing=missing,
         checkpoints=checkpoints,
     )
-    return _run(plan, stop, trajectory, progress, engine)
+    with placement.for_training(plan, engine, X, scorings=0):
+        return _run(plan, stop, trajectory, progress, engine)
 
 
 def _run(
@@ -202,54 +202,58 @@ def _run(
     checks.fits_in_memory(f"the weights at {len(due):,} checkpoints", size, "use fewer checkpoints")
 
     (tile,) = tiles.cut(plan, engine)
-    first, resumed = driver.first_states(Feeder(plan, tile)), None
+    feeder = Feeder(plan, tile)
+    first, resumed = driver.first_states(feeder), None
     if earlier is not None:
         unlabelled = jax.tree.map(
-            lambda leaf: np.asarray(leaf)[None], earlier.state.with_labels(None)
+            lambda a: a[None], jax.device_get(earlier.state.with_labels(None))
         )
         resumed = unlabelled.replace(codes=first.codes)
         # The run may have been stopped in the other precision.
         resumed = jax.tree.map(lambda leaf, like: leaf.astype(like.dtype), resumed, first)
-    with driver.progress_bar(stop - begin, progress) as bar:
-        reached = list(driver.drive(plan, tile, [*due, stop], bar.update, resumed))
-    if reached[-1].diverged[0]:
+    with progress_bar(stop - begin, progress) as bar:
+        reached = list(driver.drive(feeder, first, [*due, stop], bar.update, resumed))
+    last, first = jax.device_get((reached[-1].health, first))
+    if last.diverged[0]:
         warnings.warn(_divergence(plan, reached), DivergenceWarning, stacklevel=3)
 
     labels = None if first.codes is None else plan.data.classes[first.codes[0]]
 
     def only_run(states: State) -> State:
-        one = jax.tree.map(lambda leaf: np.asarray(leaf)[0], states)
+        one = jax.tree.map(lambda leaf: leaf[0], states)
         return jax.device_put(one).with_labels(labels)
 
     return Run(
         rule=plan.settings.rule,
-        state=only_run(reached[-1].states),
+        state=only_run(last.states),
         start=only_run(first),
         labels=labels,
-        diverged=bool(reached[-1].diverged[0]),
+        diverged=bool(last.diverged[0]),
         seed=plan.seeds[0],
         sampling=plan.sampling if plan.order is None else "given",
         rows=plan.data.given,
         checkpoints=plan.checkpoints,
-        measured=functools.partial(_history, plan, tile, reached, trajectory, earlier),
+        measured=functools.partial(
+            _history, jax.default_device.value, plan, tile, reached, trajectory, earlier
+        ),
         columns=plan.data.columns if earlier is None else earlier.columns,
     )
 
 
 def _history(
+    device: Any,
     plan: Plan,
     tile: tiles.Tile,
     reached: list[driver.Checkpoint],
     trajectory: bool,
     earlier: Run | None,
 ) -> dict[str, np.ndarray]:
-    curves = Curves(plan)
-    with jax.enable_x64(plan.data.X.dtype == np.float64):  # As it was when the run trained.
-        measures = [curves.measure(tile, checkpoint) for checkpoint in reached]
-    history = {name: np.concatenate([one[name] for one in measures]) for name in measures[0]}
+    # The precision and the device are those with which the run trained.
+    with jax.enable_x64(plan.data.X.dtype == np.float64), jax.default_device(device):
+        history = {name: one[0] for name, one in Curves(plan).measure(tile, reached).items()}
     history["step"] = np.array([checkpoint.step for checkpoint in reached])
     if trajectory:
-        history["trajectory"] = np.concatenate([one.states.weights for one in reached])
+        history["trajectory"] = np.concatenate([one.health.states.weights for one in reached])
     if earlier is None:
         return history
     before = earlier.curves()
@@ -257,12 +261,12 @@ def _history(
 
 
 def _divergence(plan: Plan, reached: list[driver.Checkpoint]) -> str:
-    step = next(checkpoint.step for checkpoint in reached if checkpoint.diverged[0])
-    last = reached[-1]
+    step = next(checkpoint.step for checkpoint in reached if checkpoint.health.diverged[0])
+    last = reached[-1].health
     what = (
         f"its weights overflowed, and those of step {int(last.states.step[0]):,} are kept"
         if last.overflowed[0]
-        else f"a unit went over {driver.DIVERGENCE:g} times further out than the data or the start"
+        else f"a unit went over {divergence.LIMIT:g} times further out than the data or the start"
     )
     name = type(plan.settings.rule).__name__
     return f"{name} diverged by step {step:,}: {what}. Lower the learning rate or use fewer steps."

@@ -15,6 +15,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
+from jaxcomp import devices
+
 # Do not add xla_cpu_copy_insertion_use_region_analysis: in jaxlib 0.10 it drops needed copies.
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
@@ -46,12 +48,6 @@ def tuning() -> bool:
     return _tuning.get()
 
 
-def on_cpu() -> bool:
-    """Whether work goes to the CPU, and not to a GPU or TPU."""
-    chosen = jax.default_device.value
-    return getattr(chosen, "platform", chosen or jax.default_backend()) == "cpu"
-
-
 @functools.cache
 def _accepts_options() -> bool:
     """Whether this XLA knows the options. If a later one does not, all still runs, more slowly."""
@@ -62,8 +58,13 @@ def _accepts_options() -> bool:
     return True
 
 
-def jit(function: Callable[..., Any], **arguments: Any) -> Callable[..., Any]:
-    """`jax.jit` for a top-level function that may use `one_kernel`."""
+def jit(
+    function: Callable[..., Any], donate: int | None = None, **arguments: Any
+) -> Callable[..., Any]:
+    """`jax.jit` for a top-level function that may use `one_kernel`.
+
+    An accelerator may reuse the memory of the argument numbered `donate`.
+    """
 
     @functools.wraps(function)
     def marked(*args: Any) -> Any:
@@ -75,10 +76,13 @@ def jit(function: Callable[..., Any], **arguments: Any) -> Callable[..., Any]:
 
     tuned = jax.jit(marked, compiler_options=_CPU_OPTIONS, **arguments)
     usual = jax.jit(function, **arguments)
+    donating = jax.jit(function, donate_argnums=donate, **arguments)
 
     @functools.wraps(function)
     def call(*args: Any) -> Any:
-        return (tuned if on_cpu() and _accepts_options() else usual)(*args)
+        if not devices.on_cpu():
+            return donating(*args)
+        return (tuned if _accepts_options() else usual)(*args)
 
     return call
 
@@ -93,7 +97,7 @@ def one_kernel(function: Callable[..., Any], *args: Any, in_place: bool = False)
     traced, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
     evaluate = functools.partial(jax.core.eval_jaxpr, traced.jaxpr)
     structure, leaves = jax.tree.structure(shapes), jax.tree.leaves(args)
-    if not (on_cpu() and _accepts_options() and set(_primitives(traced)) <= _INLINE_PRIMITIVES):
+    if not set(_primitives(traced)) <= _INLINE_PRIMITIVES:
         return jax.tree.unflatten(structure, evaluate(traced.consts, *leaves))
 
     # jaxlib 0.10 aborts if optimisation leaves a kernel with an unread input, so the inputs are
@@ -117,6 +121,17 @@ def repeat_if(needed: Array, count: int, change: Callable[[Any, Any], Any], valu
     if tuning():
         return lax.fori_loop(0, jnp.where(needed, count, 0), change, value)
     return functools.reduce(lambda value, index: change(index, value), range(count), value)
+
+
+def map_rows(function: Callable[[Any], Any], arrays: Any, most: int | None) -> Any:
+    """`lax.map`, in equal batches of at most `most` so that it compiles once. None takes one."""
+    if most is None:
+        return lax.map(function, arrays)
+    count = len(jax.tree.leaves(arrays)[0])
+    batches = -(-count // most)
+    size = -(-count // batches)
+    filled = jax.tree.map(lambda a: a[jnp.minimum(jnp.arange(batches * size), count - 1)], arrays)
+    return jax.tree.map(lambda a: a[:count], lax.map(function, filled, batch_size=size))
 
 
 def pick(table: Array, *indices: Any) -> Array:

@@ -12,7 +12,7 @@ import pytest
 import xarray
 
 import jaxcomp as jc
-from jaxcomp import driver, engines, xla
+from jaxcomp import devices, driver, engines
 from jaxcomp.engines.feed import Feed
 
 PROGRAM = """
@@ -115,7 +115,7 @@ def assert_full_precision(function, *args):
     ids=lambda value: value if isinstance(value, str) else type(value).__name__,
 )
 def test_engines_lower_for_accelerators_at_full_precision(engine, rule, monkeypatch):
-    monkeypatch.setattr(xla, "on_cpu", lambda: False)
+    monkeypatch.setattr(devices, "on_cpu", lambda: False)
     X, y = np.ones((50, 16), "f4"), np.zeros(50, "i4")
     state = rule.init(X[:6], y[:6])
     states = jax.tree.map(lambda leaf: np.stack([leaf] * 4), state)
@@ -134,5 +134,5 @@ def test_engines_lower_for_accelerators_at_full_precision(engine, rule, monkeypa
 def test_the_accelerator_path_gives_the_same_answer_when_run_on_the_cpu(iris, rule, monkeypatch):
     job = {"units": 6, "steps": 300, "seeds": 7, "folds": 5, "checkpoints": 2}
     usual = jc.sweep(rule, *iris, **job)
-    monkeypatch.setattr(xla, "on_cpu", lambda: False)
+    monkeypatch.setattr(devices, "on_cpu", lambda: False)
     xarray.testing.assert_allclose(jc.sweep(rule, *iris, **job), usual, atol=1e-4)

@@ -3,25 +3,45 @@
 An engine is `(rule, states, feed) -> states`, where the states have a leading axis of runs.
 """
 
+import functools
+import warnings
 from collections.abc import Callable
 from typing import Any
 
-from jaxcomp import xla
+from jaxcomp import devices, xla
 from jaxcomp.engines.blocked import blocked, ganged
 from jaxcomp.engines.feed import Feed
+from jaxcomp.engines.kernel import trust
+from jaxcomp.engines.kernel.loop import kernel
 from jaxcomp.engines.plain import batch, plain, stacked
 from jaxcomp.engines.wide import columns, wide
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
 
 ENGINES: dict[str, Callable[[Any, State, Feed], State]] = {
-    engine.__name__: engine for engine in (plain, stacked, wide, columns, blocked, ganged, batch)
+    engine.__name__: engine
+    for engine in (plain, stacked, wide, columns, blocked, ganged, batch, kernel)
 }
+
+#: What "auto" chooses for a GPU: `kernel` if it passes its check there, and `stacked` if not.
+KERNEL_OR_STACKED = "kernel or stacked"
 
 
 def _advance(engine: str, rule: Rule, states: State, feed: Feed) -> State:
     return ENGINES[engine](rule, states, feed)
 
 
-#: Run the named engine, compiled.
-advance = xla.jit(_advance, static_argnums=0)
+_compiled = xla.jit(_advance, static_argnums=0, donate=2)
+
+
+def advance(engine: str, rule: Rule, states: State, feed: Feed) -> State:
+    """Run the named engine, compiled. On an accelerator this uses up `states`."""
+    if engine in ("kernel", KERNEL_OR_STACKED) and not devices.on_cpu():
+        both = (functools.partial(_compiled, name) for name in ("kernel", "stacked"))
+        if fault := trust.fault(next(both), next(both), rule, states, feed):
+            message = f"the GPU kernel for {type(rule).__name__} is not used, since {fault}"
+            if engine == "kernel":
+                raise RuntimeError(message)
+            warnings.warn(f"{message}; the XLA path runs instead", trust.KernelWarning, 2)
+        engine = "stacked" if fault else "kernel"
+    return _compiled(engine, rule, states, feed)

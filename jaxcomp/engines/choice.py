@@ -5,8 +5,9 @@ from typing import Any
 
 import jax
 
-from jaxcomp import checks, xla
-from jaxcomp.engines import ENGINES, costs
+from jaxcomp import checks, devices
+from jaxcomp.engines import ENGINES, KERNEL_OR_STACKED, costs, lanes
+from jaxcomp.engines.kernel.layout import Layout, best_layout
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.prototype import GainRule
 from jaxcomp.state import State
@@ -14,17 +15,29 @@ from jaxcomp.state import State
 _MOST_UNROLLED_FEATURES = 64
 _PRODUCTS = ("blocked", "ganged")
 
+#: The fast engines do the work of these methods in their own way, so none may be overridden.
+_REPLACED = ("update", "at", "learn", "apply", "move_one", "moved")
 
-def able(rule: Rule, state: State) -> list[str]:
+
+def able(rule: Rule, state: State, runs: int = 1) -> list[str]:
     """The engines that give this rule's exact result."""
-    if rule.batch:
-        return ["batch"]
-    moves = _moves(rule, state) if isinstance(rule, GainRule) else None
-    unrolled = moves is not None and state.weights.shape[1] <= _MOST_UNROLLED_FEATURES
-    products = moves is not None and not getattr(rule, "gaps", False)
-    takes = {"wide": unrolled, "columns": unrolled, "blocked": products}
-    takes["ganged"] = products and moves == "few"
-    return ["plain", "stacked", *(name for name, can in takes.items() if can)]
+    return [engine for engine in ENGINES if takes(engine, rule, state, runs)]
+
+
+def takes(engine: str, rule: Rule, state: State, runs: int) -> bool:
+    """Whether the engine gives the exact result of `runs` runs like `state`."""
+    if rule.batch or engine == "batch":
+        return rule.batch and engine == "batch"
+    if engine in ("plain", "stacked"):
+        return True
+    if not isinstance(rule, GainRule) or (moves := _moves(rule, state)) is None:
+        return False
+    if engine == "kernel":
+        usable = devices.on_cpu() or devices.runs_kernels()
+        return usable and _layout(rule, state, runs) is not None
+    if engine in _PRODUCTS:
+        return not rule.gaps and (engine == "blocked" or moves == "few")
+    return state.weights.shape[1] <= _MOST_UNROLLED_FEATURES
 
 
 def choose(
@@ -35,13 +48,34 @@ def choose(
     `accurate` says whether matrix products are safe on the data. If not, they are never used.
     """
     checks.choice("engine", asked, ("auto", *ENGINES))
-    engines, wishes = able(rule, state), [asked]
-    if asked == "auto":
-        wishes = _preferences(rule, state, runs, sharing) if xla.on_cpu() else ["stacked"]
-    elif asked not in engines:
-        raise ValueError(f"the {asked} engine cannot run this job; it can use {', '.join(engines)}")
-    safe = (name for name in wishes if name in engines and (name not in _PRODUCTS or accurate()))
-    return next(safe, engines[0])
+    if asked != "auto":
+        if not takes(asked, rule, state, runs):
+            others = ", ".join(able(rule, state, runs))
+            raise ValueError(f"the {asked} engine cannot run this job; it can use {others}")
+        if asked in _PRODUCTS and not accurate():
+            raise ValueError(
+                f"the {asked} engine cannot run this job, since its matrix products would round "
+                "too coarsely on these rows; leave engine out"
+            )
+        return asked
+    if rule.batch:
+        return "batch"
+    if not devices.on_cpu():
+        return KERNEL_OR_STACKED if takes("kernel", rule, state, runs) else "stacked"
+    wishes = _preferences(rule, state, runs, sharing)
+    exact = (name for name in wishes if takes(name, rule, state, runs))
+    return next((name for name in exact if name not in _PRODUCTS or accurate()), "plain")
+
+
+def step_seconds(rule: Rule, state: State, runs: int) -> tuple[float, float]:
+    """Roughly how long a step takes: of one run on a CPU core, and of all on this accelerator."""
+    units, features = state.weights.shape
+    here, there = costs.plain_seconds(state.nbytes), costs.stacked_seconds(runs * state.nbytes)
+    if isinstance(rule, GainRule) and (moves := _moves(rule, state)):
+        here = 1e-9 * min(costs.estimates(features, units, moves == "all", runs, runs).values())
+        if devices.runs_kernels() and (layout := _layout(rule, state, runs)):
+            there = layout.seconds(runs)
+    return here, there
 
 
 def _preferences(rule: Rule, state: State, runs: int, sharing: int) -> list[str]:
@@ -55,9 +89,7 @@ def _preferences(rule: Rule, state: State, runs: int, sharing: int) -> list[str]
 
 
 def tile_sizes(engine: str, cells: int) -> range:
-    """How many runs a tile may have, for models of `cells` weights."""
-    if not xla.on_cpu():
-        return range(1, 1 + (1 if engine == "batch" else max(1, min(4096, 2**26 // cells))))
+    """How many runs a CPU's tile may have, for models of `cells` weights."""
     if engine == "wide":
         return range(costs.NARROWEST, 1 + (128 if cells <= 24 else 64), costs.LANES)
     cached = 2**17 // cells
@@ -68,15 +100,29 @@ def tile_sizes(engine: str, cells: int) -> range:
 
 def _moves(rule: GainRule, state: State) -> str | None:
     """Whether "few" or "all" units move; None if the rule does more than state its gains."""
-    rewritten = type(rule).learn is not GainRule.learn or type(rule).update is not Rule.update
-    if rewritten or not rule.is_euclidean:
+    kept = all(getattr(type(rule), name) is getattr(GainRule, name) for name in _REPLACED)
+    if not (kept and rule.is_euclidean):
         return None
-    numbers = rule.bind(**dict.fromkeys(rule.settings(), 0.0))
-    traced = _gains.trace(numbers, state, 0 if rule.supervised else None)
+    numbers, label = _stand_ins(rule)
+    traced = _gains.trace(numbers, state, label)
     weights = traced.jaxpr.jaxpr.invars[len(jax.tree.leaves(numbers))]
     if any(used is weights for equation in traced.jaxpr.eqns for used in equation.invars):
         return None
     return "all" if traced.out_info.units is None else "few"
+
+
+def _layout(rule: GainRule, state: State, runs: int) -> Layout | None:
+    """How the GPU kernel would hold these runs, if they fit and their gains can be rewritten."""
+    layout = best_layout(*state.weights.shape, runs, state.weights.dtype)
+    numbers, label = _stand_ins(rule)
+    if layout is not None and lanes.can_rewrite(numbers, state, label, layout.unit_lanes):
+        return layout
+    return None
+
+
+def _stand_ins(rule: GainRule) -> tuple[GainRule, int | None]:
+    """The rule with a number for each setting, and a label if it takes one."""
+    return rule.bind(**dict.fromkeys(rule.settings(), 0.0)), 0 if rule.supervised else None
 
 
 @jax.jit

@@ -1,4 +1,4 @@
-"""Roughly how long each engine takes for one update on a CPU core, in nanoseconds.
+"""Roughly how long work takes on a CPU core and on an accelerator.
 
 Only the order matters. The numbers are fitted to timings on a core with 16 float32 lanes, and
 `experiments/benchmark/shapes.py` checks the choices that they lead to.
@@ -12,11 +12,31 @@ NARROWEST = 48
 #: Above this many weights, a model spills from the first-level cache.
 _CACHED = 12_000
 
+#: In seconds, on an H100: what any job costs, one step's launches, and sending one number there.
+ACCELERATOR_OVERHEAD, LAUNCHES, TRANSFER = 0.15, 25e-6, 1e-9
+#: How many times as fast as one core an H100 finds winners.
+SEARCH_SPEEDUP = 100
+
+
+def search_seconds(features: int, units: int) -> float:
+    """How long a core takes to find one row's two nearest units."""
+    return 1e-9 * (10 + features + 0.15 * units + 0.012 * features * units)
+
+
+def plain_seconds(size: int) -> float:
+    """How long a core takes over one update of a state of `size` bytes, for any rule."""
+    return 1e-9 * (5 + 0.04 * size)
+
+
+def stacked_seconds(size: int) -> float:
+    """How long the XLA path takes on an accelerator over one step of states of `size` bytes."""
+    return LAUNCHES + size / 1e12
+
 
 def estimates(features: int, units: int, dense: bool, runs: int, sharing: int) -> dict[str, float]:
-    """For a gain rule that moves all units (`dense`) or few, in a sweep of `runs` runs.
+    """Each CPU engine's nanoseconds an update, for a gain rule that moves all units or few.
 
-    `sharing` is how many runs at a time see the same samples.
+    The sweep has `runs` runs, and `sharing` is how many runs at a time see the same samples.
     """
     cells = features * units
     times = _dense(features, units, cells) if dense else _sparse(features, units, cells)

@@ -1,6 +1,6 @@
 """What an engine is given: the samples and settings of a tile of runs, for a chunk of steps."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -8,12 +8,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxcomp import xla
+from jaxcomp.engines.shared import Shared
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.state import State
 from jaxcomp.xla import pick
 
-#: The name under which `Feed.columns` speaks of the order of samples.
-ORDER = "order of samples"
+#: An accelerator makes this many steps for each time that the host waits for it.
+STRIDE = 128
 
 
 class Feed(NamedTuple):
@@ -22,55 +23,51 @@ class Feed(NamedTuple):
     Attributes:
         X: `[rows, features]`.
         y: `[rows]` label codes, or None.
-        order: `[steps, columns]` row numbers.
-        settings: For each setting, `[steps, columns]` values, or `[runs]` if it is constant.
+        order: Each run's row number at each step.
+        settings: For each setting, each run's value at each step.
         centre: `[features]`, a point in the midst of the data.
-        columns: Which column each run reads, for tables with neither one column nor one a run.
         run: The one run that `sample` and `values` speak for, or None for all of them.
     """
 
     X: Array
     y: Any
-    order: Array
-    settings: dict[str, Array]
+    order: Shared
+    settings: dict[str, Shared]
     centre: Any
     begin: Any = 0
     end: Any = 0
-    columns: Mapping[str, Array] = {}
     run: Any = None
 
     @property
     def shared(self) -> bool:
         """Whether one sample serves all the runs in question."""
-        return self.run is not None or self.order.shape[1] == 1
+        return self.run is not None or self.order.single
 
     def sample(self, t: Array) -> tuple[Array, Any]:
         """The sample and label at step t, with a leading axis of runs unless `shared`."""
-        rows = self._read(ORDER, self.order, t)
+        rows = self.order.at(t, self.run)
         return pick(self.X, rows), None if self.y is None else pick(self.y, rows)
 
     def values(self, t: Array) -> dict[str, Array]:
         """Each setting at step t: one number, or `[runs]`."""
-        values = {}
-        for name, table in self.settings.items():
-            if table.ndim == 2:
-                values[name] = self._read(name, table, t)
-            else:
-                values[name] = table if self.run is None else pick(table, self.run)
-        return values
+        return {name: table.at(t, self.run) for name, table in self.settings.items()}
 
     def loop(self, step: Callable[[Array, Any], Any], first: Any) -> Any:
-        """Fold `step(t, carry)` over the steps, as one kernel."""
-        return xla.one_kernel(lambda carry: lax.fori_loop(self.begin, self.end, step, carry), first)
+        """Fold `step(t, carry)` over the steps: as one kernel on a CPU, and elsewhere in strides.
 
-    def _read(self, name: str, table: Array, t: Array) -> Array:
-        """Row t of a table: one number if all the runs in question share it, else `[runs]`."""
-        if table.shape[1] == 1:
-            return pick(table, t, 0)
-        column = self.columns.get(name)
-        if self.run is not None:
-            return pick(table, t, self.run if column is None else pick(column, self.run))
-        return pick(table, t) if column is None else pick(pick(table, t), column)
+        The host must ask a GPU after each turn whether a loop of unknown length goes on. A stride
+        is a scan of fixed length, so only the few steps after the last one pay for that.
+        """
+        if xla.tuning():
+            return xla.one_kernel(lambda c: lax.fori_loop(self.begin, self.end, step, c), first)
+
+        def stride(index: Array, carry: Any) -> Any:
+            steps = self.begin + index * STRIDE + jnp.arange(STRIDE)
+            return lax.scan(lambda carry, t: (step(t, carry), None), carry, steps)[0]
+
+        strides = (self.end - self.begin) // STRIDE
+        carry = lax.fori_loop(0, strides, stride, first)
+        return lax.fori_loop(self.begin + strides * STRIDE, self.end, step, carry)
 
 
 def each_run(advance: Callable[[State, Feed], State], states: State, feed: Feed) -> State:
@@ -97,6 +94,17 @@ def gains_at(
         return of_run(*inputs, state, distances, memory)
     mapped = jax.vmap(of_run, (*run_axes(inputs), 0, -1, -1), out_axes=-1)
     return mapped(*inputs, state, distances, memory)
+
+
+def for_every_unit(gains: Gains, units: int) -> Array:
+    """`[units, ...]`, the gains with a 0 for each unit that does not move."""
+    if gains.units is None:
+        return gains.values
+    index = lax.broadcasted_iota(gains.units.dtype, (units, *gains.units.shape[1:]), 0)
+    table = jnp.zeros_like(index, gains.values.dtype)
+    for unit, gain in zip(gains.units, gains.values, strict=True):
+        table = jnp.where(index == unit[None], gain[None], table)
+    return table
 
 
 def run_axes(values: Any) -> Any:

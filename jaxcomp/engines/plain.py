@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxcomp import xla
+from jaxcomp import devices, xla
 from jaxcomp.engines.costs import LANES
 from jaxcomp.engines.feed import Feed, each_run, run_axes
 from jaxcomp.rules.base import Rule
@@ -52,12 +52,12 @@ def stacked(rule: Rule, states: State, feed: Feed) -> State:
 
 
 def batch(rule: Rule, states: State, feed: Feed) -> State:
-    """For a rule whose step is a pass over the table, which `feed.X` then is."""
+    """For a rule whose step is a pass over the table, which `feed.X` then is. A chunk is one step."""
 
     def advance(state: State, feed: Feed) -> State:
-        def step(t: Array, state: State) -> State:
-            return rule.bind(**feed.values(t)).update(state, feed.X, feed.y)
+        return rule.bind(**feed.values(feed.begin)).update(state, feed.X, feed.y)
 
-        return lax.fori_loop(feed.begin, feed.end, step, state)
-
-    return each_run(advance, states, feed)
+    if devices.on_cpu():
+        return each_run(advance, states, feed)
+    runs = jnp.arange(len(states.weights))
+    return jax.vmap(lambda state, run: advance(state, feed._replace(run=run)))(states, runs)

@@ -2,12 +2,19 @@
 
 from typing import Any
 
-import jax.numpy as jnp
 from jax import Array
 
 from jaxcomp import xla
 from jaxcomp.distances import by_feature
-from jaxcomp.engines.feed import Feed, advanced, each_run, gains_at, runs_first, runs_last
+from jaxcomp.engines.feed import (
+    Feed,
+    advanced,
+    each_run,
+    for_every_unit,
+    gains_at,
+    runs_first,
+    runs_last,
+)
 from jaxcomp.rules.prototype import GainRule
 from jaxcomp.state import State
 
@@ -20,11 +27,7 @@ def wide(rule: GainRule, states: State, feed: Feed) -> State:
         weights, memory = carry
         x = feed.sample(t)[0].T.reshape(features, 1, -1)
         gains = gains_at(rule, states, feed, t, by_feature(x, weights, rule.gaps), memory)
-        table = gains.values
-        if gains.units is not None:
-            index = jnp.arange(units, dtype=gains.units.dtype)[:, None]
-            moves = zip(gains.units, gains.values, strict=True)
-            table = sum(jnp.where(index == unit[None], g[None], 0) for unit, g in moves)
+        table = for_every_unit(gains, units)
         # The test always passes: the loop is there to have the gains worked out just once.
         moved = xla.repeat_if(
             t >= feed.begin, 1, lambda _, w: rule.moved(w, x, table[None]), weights

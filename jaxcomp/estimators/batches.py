@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxcomp import data, driver, engines, schedules
+from jaxcomp import data, divergence, driver, engines, schedules
 from jaxcomp.engines.feed import Feed
+from jaxcomp.engines.shared import Shared
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
 from jaxcomp.training import DivergenceWarning, Run, train
@@ -43,7 +44,7 @@ def learn(run: Run, X: np.ndarray, y: Any, known: np.ndarray) -> Run:
     state = _advance(rule, run.state.with_labels(None).replace(codes=unit_codes), rows, codes)
     center, radius = rule.home(*known)
     reach, first = (np.linalg.norm(s.weights - center, axis=1).max() for s in (state, run.start))
-    diverged = run.diverged or not reach <= driver.DIVERGENCE * max(first, radius)
+    diverged = run.diverged or not reach <= divergence.LIMIT * max(first, radius)
     if diverged:
         message = f"{name} diverged by step {int(state.step):,}. Lower the learning rate."
         warnings.warn(message, DivergenceWarning, stacklevel=3)
@@ -87,11 +88,11 @@ def _advance(rule: Rule, state: State, rows: np.ndarray, codes: Any) -> State:
         shown = block - first + order[:, 0]
         X, y = jax.tree.map(lambda all, at=shown: all.take(at, 0, mode="clip"), (rows, codes))
         settings: dict[str, Any] = {
-            name: _values(schedule, block, horizon).astype(rows.dtype)
+            name: Shared(_values(schedule, block, horizon).astype(rows.dtype))
             for name, schedule in rule.settings().items()
         }
         span = max(first - block, 0), min(first + len(rows) - block, _BLOCK)
-        feed = Feed(X, y, order, settings, np.zeros_like(rows[0]), *span)
+        feed = Feed(X, y, Shared(order), settings, np.zeros_like(rows[0]), *span)
         states = engines.advance("plain", driver.skeleton(rule), states, feed)
     return jax.tree.map(lambda leaf: np.asarray(leaf)[0], states)
 

@@ -1,0 +1,1 @@
+"""Whole runs of a gain rule in one GPU kernel, written in Pallas for Mosaic GPU."""
