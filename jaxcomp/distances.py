@@ -1,7 +1,10 @@
 """How far a sample is from each unit, and which units are nearest."""
 
+import functools
 from collections.abc import Callable, Iterable
+from typing import NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
@@ -63,20 +66,36 @@ def best_two(table: Array) -> tuple[Array, Array]:
         return units, jnp.take_along_axis(table, units, axis=0)
 
     # On a CPU, one pass down the table keeps the columns in the vector lanes.
-    def visit(unit: Array, best: tuple[Array, ...]) -> tuple[Array, ...]:
-        first, second, least, next_least = best
-        d = xla.pick(table, unit)
-        wins, places, unit = d < least, d < next_least, jnp.asarray(unit, jnp.int32)
-        return (
-            jnp.where(wins, unit, first),
-            jnp.where(wins, first, jnp.where(places, unit, second)),
-            jnp.where(wins, d, least),
-            jnp.where(wins, least, jnp.where(places, d, next_least)),
-        )
+    def visit(unit: Array, leaders: Leaders) -> Leaders:
+        return leaders.after(unit, xla.pick(table, unit))
 
-    none, far = jnp.zeros(table.shape[1], jnp.int32), jnp.full_like(table[0], jnp.inf)
-    best = lax.fori_loop(0, len(table), visit, (none, none, far, far), unroll=4)
+    best = lax.fori_loop(0, len(table), visit, Leaders.none(table[0]), unroll=4)
     return jnp.stack(best[:2]), jnp.stack(best[2:])
+
+
+class Leaders(NamedTuple):
+    """The two nearest units so far, and their distances, in a search that visits units in order."""
+
+    first: Array
+    second: Array
+    least: Array
+    next_least: Array
+
+    @classmethod
+    def none(cls, like: Array) -> Self:
+        """The leaders before any visit, for distances of this shape and type."""
+        nobody, far = jnp.zeros(like.shape, jnp.int32), jnp.full_like(like, jnp.inf)
+        return cls(nobody, nobody, far, far)
+
+    def after(self, unit: Array | int, d: Array) -> Self:
+        """The leaders once `unit` is found at distance d."""
+        wins, places, unit = d < self.least, d < self.next_least, jnp.asarray(unit, jnp.int32)
+        return type(self)(
+            jnp.where(wins, unit, self.first),
+            jnp.where(wins, self.first, jnp.where(places, unit, self.second)),
+            jnp.where(wins, d, self.least),
+            jnp.where(wins, self.least, jnp.where(places, d, self.next_least)),
+        )
 
 
 def _by_minima(distances: Array, count: int) -> Array:
@@ -94,9 +113,19 @@ def _by_minima(distances: Array, count: int) -> Array:
     return jnp.stack(found)
 
 
+@functools.partial(jax.jit, static_argnums=1)
+def nearest_units(distances: Array, count: int) -> Array:
+    """`[count]`, the nearest units. An engine that rewrites a rule knows this call by its name."""
+    return _by_minima(distances, count)
+
+
 def _search(count: int) -> Callable[[Array], Array]:
     """The search for the `count` nearest units, which under `vmap` puts the batch last."""
-    search = custom_vmap(lambda distances: _by_minima(distances, count))
+
+    @custom_vmap
+    def search(distances: Array) -> Array:
+        return nearest_units(distances, count)
+
     search.def_vmap(lambda size, batched, distances: (best_two(distances.T)[0][:count].T, True))
     return search
 

@@ -35,7 +35,7 @@ _INLINE_PRIMITIVES = frozenset(
     dot_general dynamic_slice dynamic_update_slice empty eq erf exp exp2 expm1 floor gather ge gt
     integer_pow iota is_finite jit le log log1p logistic lt max min mul ne neg not or pad pow
     reduce_and reduce_max reduce_min reduce_or reduce_prod reduce_sum rem reshape rev round rsqrt
-    scan select_n sign sin slice split sqrt square squeeze stack stop_gradient sub tanh tile
+    scan select_n shift_left shift_right_arithmetic sign sin slice split sqrt square squeeze stack stop_gradient sub tanh tile
     transpose unstack while xor""".split()  # noqa: SIM905
 )
 
@@ -121,6 +121,16 @@ def repeat_if(needed: Array, count: int, change: Callable[[Any, Any], Any], valu
     if tuning():
         return lax.fori_loop(0, jnp.where(needed, count, 0), change, value)
     return functools.reduce(lambda value, index: change(index, value), range(count), value)
+
+
+def in_memory(value: Array, never: Array) -> Array:
+    """`value`, which a CPU then works out once and stores, and not again for each of its uses.
+
+    It passes through a loop that is entered `never`, which XLA must not be able to see.
+    """
+    if not tuning():
+        return value
+    return lax.fori_loop(0, never.astype(jnp.int32), lambda _, kept: jnp.zeros_like(kept), value)
 
 
 def map_rows(function: Callable[[Any], Any], arrays: Any, most: int | None) -> Any:

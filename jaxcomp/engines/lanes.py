@@ -18,6 +18,7 @@ import numpy as np
 from jax import Array, lax
 from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
+from jaxcomp.distances import Leaders, nearest_units
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.state import State
 
@@ -92,6 +93,7 @@ class Lanes:
         width: How many lanes share that axis. Item i of lane j is then unit `i * width + j`.
         place: Each lane's j.
         across: Given "min", "max" or "sum" and each lane's value, the result in all of them.
+        stored: Has a result stored, for a compiler that would work it out again for each use.
         special: Functions that stand in for the elementwise primitives that a target lacks.
     """
 
@@ -99,6 +101,7 @@ class Lanes:
     width: int = 1
     place: Any = 0
     across: Callable[[str, Array], Array] = lambda reduction, value: value
+    stored: Callable[[Array], Array] = lambda value: value
     special: Mapping[str, Callable[..., Array]] = dataclasses.field(default_factory=dict)
 
     def call(self, function: Callable[..., Any], *args: Any) -> Any:
@@ -155,6 +158,8 @@ class Lanes:
 
     def _apply(self, equation: JaxprEqn, inputs: list[Parts]) -> list[Parts]:
         name, params = equation.primitive.name, equation.params
+        if params.get("name") == nearest_units.__name__ and self.width == 1:
+            return [self._nearest(inputs[0], equation.outvars[0].aval.shape)]
         if name in ("jit", "custom_jvp_call", "custom_vmap_call"):
             inner = params.get("jaxpr") or params.get("call_jaxpr") or params["call"]
             return self._evaluate(inner.jaxpr, inner.consts, inputs)
@@ -181,6 +186,16 @@ class Lanes:
         else:
             raise Unsupported(f"it uses {name}")
         return [Parts(list(items), result.shape)]
+
+    def _nearest(self, distances: Parts, shape: tuple[int, ...]) -> Parts:
+        """A lane that holds every unit finds the one or two nearest in a single pass."""
+        leaders = Leaders.none(distances.items[0])
+        for unit, distance in enumerate(distances.items):
+            leaders = leaders.after(unit, distance)
+        if shape == (1,):
+            return Parts([self.stored(leaders.first)], shape)
+        both = self.stored(leaders.first << 16 | leaders.second)  # One value makes one pass.
+        return Parts([both >> 16, both & 0xFFFF], shape)
 
     def _grid(self, parts: Parts) -> np.ndarray:
         """The items as a NumPy array of objects, in the shape that a lane holds."""
@@ -248,6 +263,7 @@ class Lanes:
         totals = [functools.reduce(COMBINE[reduction], column) for column in rows.T]
         if dealt in axes:
             totals = [self.across(reduction, total) for total in totals]
+        totals = list(map(self.stored, totals))
         return [total > 0 if dtype == np.bool_ else total for total in totals]
 
     def _slice(self, parts: Parts, starts: list[Parts], shape: tuple[int, ...]) -> list[Array]:
