@@ -48,12 +48,22 @@ def by_feature(x: Array, weights: Array, gaps: bool = False) -> Array:
 
 def nearest(distances: Array) -> Array:
     """The index of the least of `[units]` distances. A tie goes to the lowest; NaN never wins."""
-    return _nearest(lax.stop_gradient(distances))[0]
+    return _nearest(_one_sample("nearest", distances))[0]
 
 
 def two_nearest(distances: Array) -> Array:
     """`[2]`, the indices of the least and the next least of `[units]` distances."""
-    return _two_nearest(lax.stop_gradient(distances))
+    return _two_nearest(_one_sample("two_nearest", distances))
+
+
+def _one_sample(name: str, distances: Array) -> Array:
+    """`[units]` distances, through which no gradient flows."""
+    if jnp.ndim(distances) != 1:
+        raise ValueError(
+            f"{name} takes one sample's [units] distances, not shape {jnp.shape(distances)}; "
+            f"for a [rows, units] table, use jax.vmap(jc.{name})"
+        )
+    return lax.stop_gradient(distances)
 
 
 def best_two(table: Array) -> tuple[Array, Array]:

@@ -2,12 +2,18 @@
 
 import copy
 import dataclasses
-from collections.abc import Iterable
-from typing import Any, ClassVar, Self, dataclass_transform
+import functools
+import inspect
+import sys
+import types
+import typing
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Annotated, Any, ClassVar, ForwardRef, Self, dataclass_transform
 
 import jax
 
-_SIZE_ANNOTATIONS = (int, int | None, "int", "int | None")
+#: The names of a tree's traced fields, and the names and values of its static ones.
+_Structure = tuple[tuple[str, ...], tuple[tuple[str, object], ...]]
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
@@ -19,8 +25,16 @@ class Pytree:
     """
 
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+    _declared: ClassVar[dict[str, set[object]]]
 
     def __init_subclass__(cls) -> None:
+        cls._declared = _declared_types(cls)
+        for name in inspect.get_annotations(cls):
+            default = vars(cls).get(name)
+            # A dataclass refuses a default that it cannot hash, such as an array.
+            if not isinstance(default, Hashable) and ClassVar not in cls._declared[name]:
+                factory = functools.partial(copy.copy, default)
+                setattr(cls, name, dataclasses.field(default_factory=factory))
         dataclasses.dataclass(frozen=True, eq=False)(cls)
         jax.tree_util.register_pytree_with_keys(cls, cls._flatten, cls._unflatten)
 
@@ -44,18 +58,65 @@ class Pytree:
         return (
             isinstance(value, str | bool | tuple)
             or (callable(value) and not isinstance(value, Pytree))
-            or self.__dataclass_fields__[name].type in _SIZE_ANNOTATIONS
+            or self._declared[name] == {int}
         )
 
-    def _flatten(self) -> tuple[list[tuple[Any, Any]], Any]:
+    def _flatten(self) -> tuple[list[tuple[jax.tree_util.GetAttrKey, object]], _Structure]:
         fields = self.fields()
         static = {name: fields.pop(name) for name in list(fields) if self.is_static(name)}
         children = [(jax.tree_util.GetAttrKey(name), value) for name, value in fields.items()]
         return children, (tuple(fields), tuple(static.items()))
 
     @classmethod
-    def _unflatten(cls, structure: Any, children: Iterable[Any]) -> Self:
+    def _unflatten(cls, structure: _Structure, children: Iterable[object]) -> Self:
         names, static = structure
         tree = object.__new__(cls)
         vars(tree).update(static, **dict(zip(names, children, strict=True)))
         return tree
+
+
+def _declared_types(cls: type) -> dict[str, set[object]]:
+    """The types, apart from None, that each annotation allows, even if it is a string.
+
+    `tuple[int, ...] | None` gives `{tuple}`. Text in `Annotated` is among the answers, and so is
+    the name of a type that the class's module does not define.
+    """
+    declared = {}
+    for base in reversed(cls.__mro__):
+        scope = vars(typing) | vars(sys.modules.get(base.__module__, typing))
+        for name, annotation in inspect.get_annotations(base).items():
+            declared[name] = set(_alternatives(annotation, scope)) - {None, types.NoneType}
+    return declared
+
+
+def _alternatives(annotation: object, scope: dict[str, object]) -> Iterator[object]:
+    origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
+    if isinstance(annotation, ForwardRef):
+        yield from _alternatives(annotation.__forward_arg__, scope)
+    elif isinstance(annotation, str):
+        try:
+            meaning = eval(annotation, scope)
+        except Exception:  # Such as a name imported inside a function, or only for type checkers.
+            yield from _by_spelling(annotation, scope)
+        else:
+            yield from _alternatives(meaning, scope)
+    elif origin is Annotated:
+        yield from _alternatives(parts[0], scope)
+        yield from (note for note in parts[1:] if isinstance(note, str))
+    elif origin in (typing.Union, types.UnionType):
+        for part in parts:
+            yield from _alternatives(part, scope)
+    else:
+        yield origin or annotation
+
+
+def _by_spelling(text: str, scope: dict[str, object]) -> Iterator[object]:
+    """What can be told of an annotation that cannot be evaluated whole."""
+    outer, bracket, inner = text.partition("[")
+    if outer.endswith("Optional"):
+        yield from _alternatives(inner.removesuffix("]"), scope)
+    elif bracket or "|" in outer:
+        for part in outer.split("|"):
+            yield from _alternatives(part.strip(), scope)
+    else:
+        yield text.rpartition(".")[2]

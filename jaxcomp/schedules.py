@@ -6,7 +6,7 @@ shapes below, which stretch over the run whatever its length.
 
 import functools
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,7 @@ from jaxcomp import checks
 from jaxcomp.pytree import Pytree
 
 #: Any of the forms above when a rule is made, and this step's number inside the rule's equation.
-Schedule: TypeAlias = Any
+Schedule: TypeAlias = Annotated[Any, "Schedule"]
 
 #: Schedules are evaluated this many steps at a time.
 PAGE = 2**15

@@ -43,13 +43,18 @@ class Encoder:
                 return {"strings": value.tolist()}
             case np.ndarray() if value.dtype.hasobject:
                 return {"objects": self(value.tolist())}
+            case jax.Array() if _is_key(value):
+                data, method = jax.random.key_data(value), jax.random.key_impl(value)
+                return {"key": self(data), "impl": str(method)}
             case np.ndarray() | jax.Array():
                 self.arrays.append(np.asarray(value))
                 return {"array": len(self.arrays) - 1}
             case np.random.RandomState():
                 return {"random_state": self(value.get_state())}
             case Pytree():
-                fields = self._each(value.fields() | self._tables(value))
+                fields = self._each(
+                    self._of_rule(value) if isinstance(value, Rule) else value.fields()
+                )
                 return {"pytree": fields} | classes.name_of(type(value))
             case State():
                 leaves = jax.tree.leaves(value.memory)
@@ -64,10 +69,23 @@ class Encoder:
     def _each(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         return {name: self(value) for name, value in fields.items()}
 
-    def _tables(self, tree: Pytree) -> dict[str, np.ndarray]:
-        """A function cannot be stored without its code, but its value at each step can."""
-        settings = tree.settings() if isinstance(tree, Rule) else {}
-        return {n: self._table(n, s) for n, s in settings.items() if schedules.is_function(s)}
+    def _of_rule(self, rule: Rule) -> dict[str, object]:
+        """A rule's fields, without the functions, which cannot be stored apart from their code.
+
+        A schedule's value at each step stands in for it. The class supplies any other on loading.
+        """
+        fields = rule.fields()
+        for name, value in rule.fields().items():
+            if rule.is_setting(name):
+                fields[name] = self._table(name, value) if schedules.is_function(value) else value
+            elif callable(value) and not isinstance(value, Pytree):
+                if value != rule.default(name):
+                    raise TypeError(
+                        f"a model file cannot hold the function in {type(rule).__name__}'s {name}; "
+                        "make it that field's default in a subclass"
+                    )
+                del fields[name]
+        return fields
 
     def _table(self, name: str, schedule: schedules.Schedule) -> np.ndarray:
         steps = int(self.state.horizon)
@@ -100,6 +118,8 @@ class Decoder:
                 return np.array(self(items), object)
             case {"array": number}:
                 return self.arrays[number]
+            case {"key": data, "impl": method}:
+                return jax.random.wrap_key_data(self(data), impl=method)
             case {"random_state": state}:
                 generator = np.random.RandomState()
                 generator.set_state(self(state))
@@ -133,9 +153,13 @@ def _completed(state: State, run: Run) -> State:
     return jax.tree.map(_in_working_precision, state).with_labels(run.labels)
 
 
-def _in_working_precision(array: np.ndarray) -> Any:
+def _is_key(array: np.ndarray | jax.Array) -> bool:
+    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
+
+
+def _in_working_precision(array: np.ndarray | jax.Array) -> np.ndarray | jax.Array:
     """Widened if x64 is on. An array that JAX would have to round stays a NumPy array."""
-    if jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
+    if _is_key(array) or jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
         return array
     wide = array.astype(float) if array.dtype == np.float32 else array
     return jax.device_put(wide)

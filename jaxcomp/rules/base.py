@@ -1,5 +1,6 @@
 """The one contract that every rule keeps."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -42,6 +43,9 @@ class Rule(Pytree):
 
     A subclass lists its settings as dataclass fields and writes `learn`, where each schedule has
     become this step's number. A rule of the form `w += g (x - w)` subclasses `GainRule` instead.
+
+    A setting is a field annotated `float` or `Schedule`, and only settings take schedules. Any
+    other field, such as a vector or a function, reaches `learn` whole.
     """
 
     #: Whether samples and units have labels.
@@ -52,8 +56,8 @@ class Rule(Pytree):
     ignores_zeros: ClassVar[bool] = False
     #: The start that `train` and `sweep` use when given none.
     default_start: ClassVar[str] = "sphere"
-    #: The largest value of any setting that has one. No setting may be negative.
-    limits: ClassVar[Mapping[str, float]] = {}
+    #: A field's largest value, or `(least, largest)`. Unless this says so, no setting is negative.
+    limits: ClassVar[Mapping[str, float | tuple[float, float]]] = {}
     #: For each setting that, unless None, takes the place of another: that other setting.
     overrides: ClassVar[Mapping[str, str]] = {}
 
@@ -101,26 +105,39 @@ class Rule(Pytree):
 
     def at(self, state: State) -> Self:
         """This rule with each schedule replaced by its value at the state's step."""
-        values = {
-            name: schedules.value_at(schedule, state.step, state.horizon)
+        dtype = state.weights.dtype
+        arrays = {  # A NumPy array could not be indexed by a traced winner.
+            name: jnp.asarray(value, dtype if value.dtype.kind == "f" else None)
+            for name, value in self.fields().items()
+            if isinstance(value, np.ndarray) and not self.is_setting(name)
+        }
+        numbers = {
+            name: jnp.asarray(schedules.value_at(schedule, state.step, state.horizon), dtype)
             for name, schedule in self.settings().items()
         }
-        return self.bind(**{n: jnp.asarray(v, state.weights.dtype) for n, v in values.items()})
+        return self.bind(**arrays, **numbers)
+
+    @classmethod
+    def is_setting(cls, name: str) -> bool:
+        """Whether this field is annotated `float` or `Schedule`, and so takes a schedule."""
+        kinds = cls._declared[name]
+        return "Schedule" in kinds or {k for k in kinds if not isinstance(k, str)} - {int} == {
+            float
+        }
 
     def settings(self) -> dict[str, Schedule]:
-        """The fields that hold a number or a schedule."""
+        """The settings that now hold a number or a schedule."""
         return {
             name: value
             for name, value in self.fields().items()
-            if callable(value)
-            or not (value is None or self.is_static(name) or isinstance(value, Pytree))
+            if self.is_setting(name) and not isinstance(value, str | bool | tuple | None)
         }
 
     def describe(self) -> dict[str, str]:
         """Every field as short text."""
         settings = self.settings()
         return {
-            name: schedules.describe(value) if name in settings else str(value)
+            name: schedules.describe(value) if name in settings or callable(value) else str(value)
             for name, value in self.fields().items()
         }
 
@@ -154,27 +171,35 @@ class Rule(Pytree):
 
     def default(self, name: str) -> Schedule:
         """A field's default. A shape given by name alone starts and ends where this does."""
-        return self.__dataclass_fields__[name].default
+        field = self.__dataclass_fields__[name]
+        made = field.default_factory
+        return field.default if made is dataclasses.MISSING else made()
 
     def check(self, name: str, values: ArrayLike) -> None:
-        """Refuse values that the setting `name` cannot take."""
-        numbers, limit = np.asarray(values), self.limits.get(name, np.inf)
-        wrong = ~((numbers >= 0) & (numbers <= limit) & np.isfinite(numbers))
+        """Refuse values that the field `name` cannot take."""
+        if name not in self.limits and not self.is_setting(name):
+            return
+        limits = self.limits.get(name, np.inf)
+        low, high = limits if isinstance(limits, tuple | list) else (0.0, limits)
+        numbers = np.asarray(values)
+        wrong = ~((numbers >= low) & (numbers <= high) & np.isfinite(numbers))
         if wrong.any():
-            allowed = f"between 0 and {limit:g}" if limit < np.inf else "finite and not negative"
-            raise ValueError(f"{name} must be {allowed}, not {numbers[wrong][0]:g}")
+            raise ValueError(f"{name} must be {_range(low, high)}, not {numbers[wrong][0]:g}")
 
     def __post_init__(self) -> None:
         for name, value in self.fields().items():
-            default = self.default(name)
+            default, setting = self.default(name), self.is_setting(name)
+            numeric = isinstance(default, float) or (setting and default is None)
             if value is None and isinstance(default, Shape | float):
                 vars(self)[name] = default
             elif isinstance(value, str) and isinstance(default, Shape):
                 vars(self)[name] = schedules.named(value, default.start, default.end)
-            elif isinstance(value, str) and (default is None or isinstance(default, float)):
+            elif isinstance(value, str) and numeric:
                 raise ValueError(f"{name} must be a number or a schedule, not {value!r}")
-            elif isinstance(value, list | tuple) and not isinstance(default, tuple):
+            elif isinstance(value, list | tuple) and setting and not isinstance(default, tuple):
                 vars(self)[name] = np.array(value)
+            if not setting:
+                vars(self)[name] = self._checked_whole(name, vars(self)[name])
         for name, schedule in self.settings().items():
             if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(schedule)):
                 continue
@@ -194,3 +219,45 @@ class Rule(Pytree):
             raise ValueError(f"{name} must be a number, a schedule or an array of one value a step")
         self.check(name, values)
         return values.astype(float, copy=False) if values.ndim else float(values)
+
+    def _checked_whole(self, name: str, value: object) -> object:
+        """A field that is no setting, as the rule holds it: static, or else fit to be traced."""
+        kinds, default = self._declared[name], self.default(name)
+        if isinstance(value, list | tuple) and (tuple in kinds or isinstance(default, tuple)):
+            return value if isinstance(value, tuple) else tuple(value)
+        if isinstance(value, list | tuple) or hasattr(value, "__array__"):
+            value = value if isinstance(value, Array | np.generic) else np.array(value)
+        if _looks_like_a_schedule(value, default, vague=kinds <= {Any, object}):
+            raise ValueError(
+                f"{type(self).__name__}'s {name} was given what looks like a schedule, which only "
+                "a field annotated float or jc.Schedule takes; annotate it so, or as jax.Array "
+                "for a vector or Callable for a function that the rule calls"
+            )
+        if callable(value) or isinstance(value, str | tuple):
+            return value
+        for leaf in jax.tree.leaves(value):
+            if not isinstance(leaf, Array) and np.asarray(leaf).dtype.kind not in "biufc":
+                raise ValueError(
+                    f"{name} must hold numbers, a string or a function, not {value!r}; "
+                    "annotate it tuple for several values that are not numbers"
+                )
+            if not isinstance(leaf, jax.core.Tracer):
+                self.check(name, leaf)
+        return value
+
+
+def _looks_like_a_schedule(value: object, default: object, vague: bool) -> bool:
+    """Whether a value is surely a schedule, or replaces a single number as a schedule would."""
+    home = getattr(value, "__module__", None) or ""
+    if isinstance(value, Shape) or home.startswith("optax.schedules"):
+        return True
+    one_a_step = vague and getattr(value, "ndim", 0) == 1
+    return isinstance(default, int | float | Shape) and (callable(value) or one_a_step)
+
+
+def _range(low: float, high: float) -> str:
+    if np.isfinite([low, high]).all():
+        return f"between {low:g} and {high:g}"
+    if low > -np.inf:
+        return f"finite and at least {low:g}" if low else "finite and not negative"
+    return f"finite and at most {high:g}" if high < np.inf else "finite"
