@@ -9,17 +9,15 @@ import numpy as np
 import pandas as pd
 import xarray
 
-import jaxcomp
 from jaxcomp import checks, ranks, schedules, starts
 from jaxcomp.data import checked_labels
 from jaxcomp.driver import progress_bar
+from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
 from jaxcomp.scaling import offset_and_scale
 from jaxcomp.settings import Settings
 from jaxcomp.streams import assign_folds
 from jaxcomp.sweeping import sweep
-
-RULES = ("lvq1", "olvq1", "lvq21", "lvq3", "lfm", "glvq", "gmlvq", "rslvq")
 
 #: A rule, and the `over` of its sweep.
 Search = tuple[Rule, dict[str, Any]]
@@ -35,10 +33,10 @@ def searches(
         f"{shape} {rate:g}": schedules.named(shape.lower(), rate)
         for shape, rate in itertools.product(shapes, rates)
     }
-    chosen = []
-    for name in dict.fromkeys(name.lower().replace(".", "") for name in rules):
-        checks.choice("a rule", name, RULES)
-        rule = getattr(jaxcomp, name.upper())()
+    chosen: list[Search] = []
+    for name in dict.fromkeys(map(names.normalized, rules)):
+        checks.choice("a rule", name, names.CLASSIFIERS)
+        rule = names.CLASSIFIERS[name]()
         over = {rule.rate_field(): named} | ({"window": windows} if hasattr(rule, "window") else {})
         Settings.over(rule, over)
         chosen.append((rule, over))

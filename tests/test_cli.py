@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 import jaxcomp as jc
 from jaxcomp.cli import figures, inputs, main
 from jaxcomp.cli.models import Model
+from jaxcomp.rules import names
 
 KINDS = ["=1+1", "$x_$", "Käfer"]
 
@@ -197,6 +199,12 @@ def test_help_shows_examples_and_loads_nothing_slow():
     )
     for command, page in zip(["sweep", *commands], printed.split("\f"), strict=False):
         assert any(line.strip().startswith(f"jaxcomp {command}") for line in page.splitlines())
+
+
+def test_help_lists_every_rule_that_a_command_takes(run):
+    fit, sweep = (set(re.findall(r"\w+", run(f"{name} --help").out)) for name in ("fit", "sweep"))
+    assert fit >= {*names.CLASSIFIERS, *names.CODEBOOKS, *names.MAPS}
+    assert sweep >= {*names.CLASSIFIERS}
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes")

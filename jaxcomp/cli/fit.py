@@ -17,14 +17,11 @@ _CLASSIFIER = Parameter(group=Group("Classifiers", sort_key=2))
 _MAP = Parameter(group=Group("Maps", sort_key=3), negative=(), show_default=False)
 _COUNT = Parameter(validator=validators.Number(gte=1))
 
-#: Each kind of model: its rules, and the options that it alone or only some kinds take.
-_KINDS = {
-    "classifier": (
-        ("lvq1", "olvq1", "lvq21", "lvq3", "lfm", "glvq", "gmlvq", "rslvq"),
-        ("units", "rate", "shape", "window"),
-    ),
-    "codebook": (("wta", "neuralgas", "conscience"), ("units",)),
-    "map": (("som", "batchsom"), ("map", "topology", "toroidal", "clusters")),
+#: Each kind of model, and the options that it alone or only some kinds take.
+_OPTIONS = {
+    "classifier": ("units", "rate", "shape", "window"),
+    "codebook": ("units",),
+    "map": ("map", "topology", "toroidal", "clusters"),
 }
 
 
@@ -87,8 +84,8 @@ def fit(
         "clusters": clusters,
     }
     given = {name: value for name, value in options.items() if value is not None}
-    rule = rule and rule.lower().replace(".", "")
-    kind = _asked_for(rule, given)
+    rule, kinds = (None, list(_OPTIONS)) if rule is None else _named(rule)
+    kind = _asked_for(kinds, f"--rule {rule}", given)
     table = inputs.read(data, reading, labeled=kind == "classifier")
     if kind is None:
         kind = "classifier" if table.y is not None else "codebook" if units else "map"
@@ -112,16 +109,26 @@ def fit(
     _report(Model.of(estimator), table)
 
 
-def _asked_for(rule: str | None, given: dict[str, Any]) -> str | None:
-    """The kind of model that the options call for, or None if the labels must decide."""
-    kinds, reason = list(_KINDS), f"--rule {rule}"
-    if rule is not None:
-        kinds = [kind for kind, (rules, _) in _KINDS.items() if rule in rules]
-        if not kinds:
-            known = ", ".join(name for rules, _ in _KINDS.values() for name in rules)
-            raise ValueError(f"--rule must be one of {known}, not {rule!r}")
+def _named(typed: str) -> tuple[str, list[str]]:
+    """A rule's name in its usual spelling, and the kinds of model that it trains."""
+    from jaxcomp.rules import names
+
+    rule = names.normalized(typed)
+    rules = {
+        "classifier": [*names.CLASSIFIERS],
+        "codebook": [*names.CODEBOOKS],
+        "map": [*names.MAPS],
+    }
+    if kinds := [kind for kind in rules if rule in rules[kind]]:
+        return rule, kinds
+    known = ", ".join(name for kind in rules for name in rules[kind])
+    raise ValueError(f"--rule must be one of {known}, not {rule!r}")
+
+
+def _asked_for(kinds: list[str], reason: str, given: dict[str, Any]) -> str | None:
+    """Which of the `kinds` that `reason` left suits the options, or None if labels must decide."""
     for option in given:
-        kinds, before = [kind for kind in kinds if option in _KINDS[kind][1]], kinds
+        kinds, before = [kind for kind in kinds if option in _OPTIONS[kind]], kinds
         if not kinds:
             raise ValueError(f"{reason} is for a {' or '.join(before)}, and --{option} is not")
         reason = reason if kinds == before else f"--{option}"
@@ -158,11 +165,13 @@ def _tuned(name: str | None, given: dict[str, Any]) -> Any:
     if "shape" in given and "rate" not in given:
         raise ValueError("--shape needs a --rate at which to start")
 
-    import jaxcomp
+    from jaxcomp import schedules
+    from jaxcomp.rules import names
 
-    rule, settings = getattr(jaxcomp, name.upper())(), {}
+    rule = names.CLASSIFIERS[name]()
+    settings: dict[str, schedules.Schedule] = {}
     if "rate" in given:
-        schedule = jaxcomp.schedules.named(given.get("shape", "linear"), given["rate"])
+        schedule = schedules.named(given.get("shape", "linear"), given["rate"])
         settings[rule.rate_field()] = schedule
     if "window" in given:
         if not hasattr(rule, "window"):

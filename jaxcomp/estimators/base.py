@@ -1,6 +1,7 @@
 """What all the estimators share: checking input, rescaling it, seeding and training."""
 
 import secrets
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -8,7 +9,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-import jaxcomp
 from jaxcomp import checks
 from jaxcomp.estimators import batches
 from jaxcomp.io.classes import Saveable
@@ -39,7 +39,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     n_samples_seen_: int
 
     #: The rules that can be asked for by name.
-    _rule_names: ClassVar[tuple[str, ...]]
+    _named_rules: ClassVar[Mapping[str, type[Rule]]]
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train afresh on `[rows, features]` data."""
@@ -88,13 +88,14 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return scaled
 
     def _chosen_rule(self, *arguments: Any) -> Rule:
-        """`rule` itself, or the rule that it names. None names the first of `_rule_names`."""
+        """`rule` itself, or the rule that it names. None names the first of `_named_rules`."""
         if isinstance(self.rule, Rule):
             return self.rule
-        names = {name.lower(): name for name in self._rule_names}
-        name = next(iter(names)) if self.rule is None else self.rule
-        checks.choice("rule, unless it is an instance such as jaxcomp.LVQ1(),", name, names)
-        return getattr(jaxcomp, names[name])(*arguments)
+        name = next(iter(self._named_rules)) if self.rule is None else self.rule
+        checks.choice(
+            "rule, unless it is an instance such as jaxcomp.LVQ1(),", name, self._named_rules
+        )
+        return self._named_rules[name](*arguments)
 
     @property
     def _n_features_out(self) -> int:

@@ -13,6 +13,7 @@ from jaxcomp import checks, metrics, starts
 from jaxcomp.estimators import defaults
 from jaxcomp.estimators.base import AS_FLOAT64
 from jaxcomp.estimators.prototypes import PrototypeEstimator
+from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
 from jaxcomp.training import Run
 
@@ -32,7 +33,7 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
         verbose: Whether a long fit shows a progress bar on standard error.
     """
 
-    _rule_names: ClassVar = ("GLVQ", "GMLVQ", "RSLVQ", "LVQ1", "OLVQ1", "LVQ21", "LVQ3", "LFM")
+    _named_rules: ClassVar = names.CLASSIFIERS
 
     def __init__(
         self,

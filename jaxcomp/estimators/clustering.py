@@ -9,6 +9,7 @@ from sklearn.base import ClusterMixin
 from jaxcomp import checks, maps, metrics
 from jaxcomp.estimators.prototypes import PrototypeEstimator
 from jaxcomp.grid import Grid
+from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
 from jaxcomp.training import Run
 
@@ -54,7 +55,7 @@ class VectorQuantizer(_Quantizer):
         verbose: Whether a long fit shows a progress bar on standard error.
     """
 
-    _rule_names: ClassVar = ("WTA", "NeuralGas", "Conscience")
+    _named_rules: ClassVar = names.CODEBOOKS
 
     def __init__(
         self,
@@ -104,7 +105,7 @@ class SelfOrganizingMap(_Quantizer):
         unit_clusters_: `[units]`, the cluster of each unit, or None without `n_clusters`.
     """
 
-    _rule_names: ClassVar = ("SOM", "BatchSOM")
+    _named_rules: ClassVar = names.MAPS
 
     def __init__(
         self,

@@ -7,6 +7,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from jaxcomp import checks, data
 from jaxcomp.estimators.base import Estimator
+from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.hebbian import Oja
 from jaxcomp.rules.prototype import PrototypeRule
@@ -29,7 +30,7 @@ class HebbianPCA(Estimator):
         explained_variance_ratio_: `[components]`, the same as shares of the total variance.
     """
 
-    _rule_names: ClassVar = ("Sanger", "OjaSubspace", "Oja")
+    _named_rules: ClassVar = names.COMPONENTS
 
     def __init__(
         self,

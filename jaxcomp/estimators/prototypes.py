@@ -29,8 +29,9 @@ class PrototypeEstimator(Estimator):
 
     def _prototype_rule(self, rule: Rule, supervised: bool) -> PrototypeRule:
         if not isinstance(rule, PrototypeRule) or rule.supervised != supervised:
+            usual = next(iter(self._named_rules.values()))
             raise ValueError(
-                f"{type(self).__name__} needs a rule such as {self._rule_names[0]}, "
+                f"{type(self).__name__} needs a rule such as {usual.__name__}, "
                 f"not {type(rule).__name__}"
             )
         checks.choice("missing", self.missing, MISSING)
