@@ -76,6 +76,29 @@ class Metric(NamedTuple):
     omega: Array
     scale: Array
 
+    @property
+    def diagonal(self) -> bool:
+        """Whether `omega` holds only the diagonal."""
+        return self.omega.ndim == 1
+
+    def project(self, rows: Array) -> Array:
+        """`[rows, rank]`, `O e` for each e in `[rows, features]`."""
+        return rows * self.omega[None] if self.diagonal else xla.product(rows, self.omega.T)
+
+    def project_few(self, rows: Array) -> Array:
+        """`project` as a sum, which vectorises in a training kernel as a product does not."""
+        if self.diagonal:
+            return self.project(rows)
+        return jnp.sum(rows[:, None] * self.omega[None], axis=2)
+
+    def transposed(self, v: Array) -> Array:
+        """`[features]`, `O^T v`."""
+        return self.omega * v if self.diagonal else xla.product(v, self.omega)
+
+    def outer(self, v: Array, e: Array) -> Array:
+        """`v e^T` in the form of `omega`."""
+        return v * e if self.diagonal else v[:, None] * e[None]
+
 
 class GMLVQ(GLVQ):
     """GLVQ under a learned distance `|O (x - w)|^2` (Schneider, Biehl and Hammer 2009).
@@ -97,45 +120,34 @@ class GMLVQ(GLVQ):
     diagonal: bool = False
 
     def learn(self, state: State, x: Array, label: Any) -> State:
-        weights, (omega, scale) = state.weights, state.memory
+        weights, metric = state.weights, state.memory
         offsets = self._offsets(x, weights)
-        if self.diagonal:
-            images = self._project(omega, offsets)
-        else:  # A sum vectorises in the training kernel, and a product of two matrices does not.
-            images = jnp.sum(offsets[:, None] * omega[None], axis=2)
+        images = metric.project_few(offsets)
         pair, d = rivals(jnp.sum(images**2, axis=1), state.labels, label)
-        a, scale = self.rate(d.sum(), scale, state.step)
+        a, scale = self.rate(d.sum(), metric.scale, state.step)
 
-        change = jnp.zeros_like(omega)
-        for unit, g, m in zip(
+        change = jnp.zeros_like(metric.omega)
+        for k, g, m in zip(
             pair, self.descent(d, a), self.descent(d, self.metric_rate), strict=True
         ):
-            e, image, w = (xla.pick(table, unit) for table in (offsets, images, weights))
-            if self.diagonal:
-                pull, outer = omega * image, m * image * e
-            else:
-                pull = xla.product(image, omega)
-                outer = m * image[:, None] * e[None]
-            if self.gaps:
-                pull = jnp.where(jnp.isnan(x), 0, pull)
-            if self.distance == "cosine":
-                pull *= jnp.linalg.norm(w)
-            weights = xla.put(weights, w + g * pull, unit)
-            change += outer
-        return state.replace(weights=weights, memory=Metric(_normalized(omega - change), scale))
+            e, Oe = xla.pick(offsets, k), xla.pick(images, k)
+            weights = self._pulled(weights, k, g, metric.transposed(Oe), x)
+            change += metric.outer(m * Oe, e)
+        return state.replace(
+            weights=weights, memory=Metric(_normalized(metric.omega - change), scale)
+        )
 
     def distances(self, state: State, x: Array) -> Array:
-        images = self._project(state.memory.omega, self._offsets(x, state.weights))
-        return jnp.sum(images**2, axis=1)
+        return jnp.sum(state.memory.project(self._offsets(x, state.weights)) ** 2, axis=1)
 
     def winners(self, state: State, X: Array) -> Winners:
         if self.gaps:
             return super().winners(state, X)
-        weights, omega = state.weights, state.memory.omega
+        weights, metric = state.weights, state.memory
         if self.distance == "cosine":
             X, weights = directions(X), directions(weights)
         center = weights.mean(axis=0, keepdims=True)
-        return search.euclidean(*(self._project(omega, rows - center) for rows in (X, weights)))
+        return search.euclidean(metric.project(X - center), metric.project(weights - center))
 
     def _offsets(self, x: Array, weights: Array) -> Array:
         """`[units, features]`, e for each unit: between directions, under "cosine"."""
@@ -145,11 +157,14 @@ class GMLVQ(GLVQ):
             return x - weights
         return difference(x[None], weights, self.gaps)
 
-    def _project(self, omega: Array, rows: Array) -> Array:
-        """`[rows, rank]`, O applied to each of `[rows, features]`."""
-        if self.diagonal:
-            return rows * omega[None]
-        return xla.product(rows, omega.T)
+    def _pulled(self, weights: Array, unit: Array, gain: Array, pull: Array, x: Array) -> Array:
+        """The weights after `w += gain pull` for one unit, along the features that x has."""
+        w = xla.pick(weights, unit)
+        if self.gaps:
+            pull = jnp.where(jnp.isnan(x), 0, pull)
+        if self.distance == "cosine":  # The pull is on w's direction.
+            pull *= jnp.linalg.norm(w)
+        return xla.put(weights, w + gain * pull, unit)
 
     def initial_memory(self, weights: Array) -> Metric:
         features = weights.shape[1]
