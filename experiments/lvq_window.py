@@ -31,9 +31,9 @@ def shape(ax):
     rule = jc.LVQ21(window=WINDOW)
     after = jax.vmap(lambda x: rule.update(rule.init(pair, [0, 1]), x, 0).weights)(X)
     ax.scatter(*X[(after != pair).any(axis=(1, 2))].T, s=3, linewidths=0, alpha=0.6)
-    centres, radius = theory.window_balls(pair, WINDOW)
-    for centre in centres:
-        ax.add_patch(Circle(centre, radius, fill=False, **THEORY))
+    centers, radius = theory.window_balls(pair, WINDOW)
+    for center in centers:
+        ax.add_patch(Circle(center, radius, fill=False, **THEORY))
     ax.scatter(*pair.T, color=jc.plots.COLORS[1])
     ax.set(aspect="equal", adjustable="datalim", xlabel="feature 0", ylabel="feature 1")
     ax.set_title(f"Samples that pass a window of {WINDOW}")

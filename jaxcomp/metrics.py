@@ -58,7 +58,7 @@ def topographic_error(run: Run, X: Any) -> float:
     """The share of rows whose two nearest units are not neighbours on a map's grid."""
     rule = rule_of(run, Map, X)
     rule.grid.check_neighbors()
-    return float(rowwise.apply(_torn, rule, run.state, X).mean())
+    return float(rowwise.apply(_topographic_errors, rule, run.state, X).mean())
 
 
 def kohonen_cost(run: Run, X: Any, radius: float | None = None) -> float:
@@ -160,7 +160,7 @@ def _winners(rule: PrototypeRule, state: State, X: Array) -> tuple[Array, Array]
     return found.units[0], rule.errors(state, X, found)
 
 
-def _torn(rule: Map, state: State, X: Array) -> Array:
+def _topographic_errors(rule: Map, state: State, X: Array) -> Array:
     return rule.torn(rule.winners(state, X))
 
 

@@ -68,7 +68,7 @@ def test_the_default_rate_is_relative_to_the_mean_energy_and_capped():
 @pytest.mark.parametrize(
     ("X", "answer"), [(CROSS, [1, 0]), (100 * CROSS, [1, 0]), (CROSS + np.array([0, 10]), [0, 1])]
 )
-def test_oja_finds_the_uncentred_top_eigenvector_at_any_scale(X, answer):
+def test_oja_finds_the_uncentered_top_eigenvector_at_any_scale(X, answer):
     assert_allclose(np.abs(jc.train(jc.Oja(), X).state.weights[0]), answer, atol=0.01)
 
 

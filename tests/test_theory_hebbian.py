@@ -41,7 +41,7 @@ def sine_squared(w, top=TOP):
 
 
 @pytest.mark.parametrize("rows", [2, 50])
-def test_the_spectrum_rebuilds_the_uncentred_matrix(rows):
+def test_the_spectrum_rebuilds_the_uncentered_matrix(rows):
     X = np.random.default_rng(0).normal(2, 1, (rows, 5))
     values, vectors = hebbian.spectrum(X)
     assert (np.diff(values) <= 0).all()

@@ -119,8 +119,8 @@ def test_the_rule_moves_for_just_the_samples_outside_the_balls(window, float64):
     pair, X = rng.normal(size=(2, 3)), rng.normal(size=(100_000, 3))
     rule = jc.LVQ21(window=window)
     after = jax.jit(jax.vmap(lambda x: rule.update(rule.init(pair, [0, 1]), x, 0).weights))(X)
-    centres, radius = lvq.window_balls(pair, window)
-    outside = (np.linalg.norm(X[:, None] - centres, axis=2) > radius).all(axis=1)
+    centers, radius = lvq.window_balls(pair, window)
+    outside = (np.linalg.norm(X[:, None] - centers, axis=2) > radius).all(axis=1)
     assert_array_equal((np.asarray(after) != pair).any(axis=(1, 2)), outside)
 
 

@@ -112,7 +112,7 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
         train = functools.partial(super()._train, scaled=scaled, y=y, options=options)
         if isinstance(self.rule, Rule):
             return train(rule)
-        return defaults.harmless(train, rule, scaled, y)
+        return defaults.train_with_retries(train, rule, scaled, y)
 
     def _steps(self, y: Any) -> int:
         if self.steps is None:

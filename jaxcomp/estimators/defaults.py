@@ -34,7 +34,7 @@ def rule(steps: int, units: int) -> GLVQ:
     return GLVQ(relative_rate=linear(rate, rate / 100), steepness=_STEEPNESS)
 
 
-def harmless(train: Callable[[Rule], Run], rule: Rule, X: np.ndarray, y: Any) -> Run:
+def train_with_retries(train: Callable[[Rule], Run], rule: Rule, X: np.ndarray, y: Any) -> Run:
     """`train(rule)`, again at lower rates if it diverges or ends clearly worse than it began.
 
     "Clearly" is by more than the standard error of the count of the start's training errors.

@@ -22,10 +22,10 @@ def voronoi(weights: Any, X: Any = None, ax: Axes | None = None, color: Any = CO
     distinct = np.unique(w, axis=0)
     if len(distinct) > 1:
         view = ax.dataLim.get_points()
-        centre, size = view.mean(axis=0), np.ptp(view, axis=0).max()
-        cells = Voronoi(np.concatenate([(distinct - centre) / size, _GUARDS]))
+        center, size = view.mean(axis=0), np.ptp(view, axis=0).max()
+        cells = Voronoi(np.concatenate([(distinct - center) / size, _GUARDS]))
         between_units = (cells.ridge_points < len(distinct)).all(axis=1)
-        borders = centre + size * cells.vertices[np.array(cells.ridge_vertices)[between_units]]
+        borders = center + size * cells.vertices[np.array(cells.ridge_vertices)[between_units]]
         ax.add_collection(LineCollection(list(borders), color="0.2", linewidth=0.7), autolim=False)
     return ax
 

@@ -7,7 +7,7 @@ import numpy as np
 from jaxcomp.theory.hebbian import batch_error, spectrum, tied
 
 #: Each eigenvalue to be told from those below it, by index, and the power that slows that down.
-Hurdles = list[tuple[int, float]]
+Separations = list[tuple[int, float]]
 
 #: Eigenvalues below this share of the largest are rounding error, and have no direction to learn.
 NEGLIGIBLE = 1e-10
@@ -20,7 +20,7 @@ _FAINTEST = 1e-5
 
 
 def steps(
-    name: str, X: np.ndarray, units: int, hurdles: Callable[[np.ndarray, int], Hurdles]
+    name: str, X: np.ndarray, units: int, separations: Callable[[np.ndarray, int], Separations]
 ) -> int:
     """Enough for the default rate to converge, and then to average its noise away.
 
@@ -30,7 +30,7 @@ def steps(
     values = np.append(spectrum(X)[0], 0)
     values /= values[0]
     converging, averaging = 0.0, 10.0 * len(X)
-    for index, power in hurdles(values, units):
+    for index, power in separations(values, units):
         below = values[index:]
         converging = max(converging, 480 * power / (below[0] - below[~tied(below)][0]))
         averaging = max(averaging, 1000 * float(batch_error(below, 1)))
@@ -49,17 +49,17 @@ def steps(
     return 1000 * int(np.ceil(steps / 1000))
 
 
-def to_top(values: np.ndarray, units: int) -> Hurdles:
+def to_top(values: np.ndarray, units: int) -> Separations:
     """Every unit seeks the first of these falling eigenvalues."""
     return [(0, values.sum())]
 
 
-def to_subspace(values: np.ndarray, units: int) -> Hurdles:
+def to_subspace(values: np.ndarray, units: int) -> Separations:
     """Only the gap below the units' span matters."""
     return [(min(units, rank(values)) - 1, values.sum())]
 
 
-def in_turn(values: np.ndarray, units: int) -> Hurdles:
+def in_turn(values: np.ndarray, units: int) -> Separations:
     """Each unit seeks its own eigenvalue, once those before it have found theirs."""
     count = min(units, rank(values))
     if (clear := np.sum(values >= _FAINTEST)) < count:
