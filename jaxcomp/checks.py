@@ -2,14 +2,13 @@
 
 from collections.abc import Collection
 from numbers import Integral
-from typing import Any
 
 import psutil
 
 LARGEST_COUNT = 2**31 - 1
 
 
-def count(name: str, value: Any, least: int = 1) -> int:
+def count(name: str, value: object, least: int = 1) -> int:
     """`value` as a whole number that JAX's 32-bit integers can hold."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
@@ -18,7 +17,7 @@ def count(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
-def choice(name: str, value: Any, options: Collection[str]) -> None:
+def choice(name: str, value: object, options: Collection[str]) -> None:
     """Refuse a `value` that is not one of `options`."""
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")

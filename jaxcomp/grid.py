@@ -1,7 +1,7 @@
 """Where a map's units lie, and how strongly each follows the winner."""
 
 import functools
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -29,10 +29,10 @@ class Grid(Pytree):
         metric: "euclidean" or "chebyshev".
     """
 
-    axes: Any
+    axes: np.ndarray
     kind: str = "explicit"
     shape: tuple[int, int] | None = None
-    period: Any = None
+    period: np.ndarray | None = None
     metric: str = "euclidean"
 
     @classmethod
@@ -99,25 +99,27 @@ class Grid(Pytree):
         """The length of the longest side."""
         return float(max(self.shape) if self.shape else np.ptp(self.axes, axis=1).max() + 1)
 
-    def squared_distances(self, unit: Any, others: Any = slice(None)) -> Array:
+    def squared_distances(self, unit: Array | int, others: Array | slice = slice(None)) -> Array:
         """The squared grid distance from `unit` to `others`: by default `[units]`, to each unit."""
         squares = []
         for dimension, axis in enumerate(jnp.asarray(self.axes)):
             offset = jnp.abs(axis[others] - axis[unit])
-            if self.toroidal:
+            if self.period is not None:
                 offset = jnp.minimum(offset, self.period[dimension] - offset)
             squares.append(offset**2)
         combine = jnp.add if self.metric == "euclidean" else jnp.maximum
         return functools.reduce(combine, squares)
 
-    def within(self, unit: Any, radius: Any, others: Any = slice(None)) -> Array:
+    def within(
+        self, unit: Array | int, radius: Array | float, others: Array | slice = slice(None)
+    ) -> Array:
         """Whether `others` are at most `radius` from `unit`, allowing for rounding."""
         squared = self.squared_distances(unit, others)
         eps = jnp.finfo(squared.dtype).eps
         # A lattice's rounding grows with its side. That of explicit coordinates is unknown.
         return squared <= radius**2 * (1 + (4 * eps * max(self.shape) if self.shape else eps**0.5))
 
-    def adjacent(self, unit: Any, others: Any = slice(None)) -> Array:
+    def adjacent(self, unit: Array | int, others: Array | slice = slice(None)) -> Array:
         """Whether `others` are `unit` or its neighbours: the units in a bubble of radius 1."""
         return self.within(unit, 1.0, others)
 
@@ -139,7 +141,7 @@ class Grid(Pytree):
         array = np.asarray(values)
         return array.reshape(*array.shape[:-1], *(self.shape or (self.units,)))
 
-    def neighborhood(self, kind: str, winner: Any, radius: Any) -> Array:
+    def neighborhood(self, kind: str, winner: Array | int, radius: Array | float) -> Array:
         """`[units]`, h(k, winner): `exp(-g^2 / (2 r^2))` or `g <= r`, at grid distance g."""
         if kind == "bubble":
             return self.within(winner, radius).astype(float)

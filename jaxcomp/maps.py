@@ -6,9 +6,9 @@ All but `u_matrix` and `component_planes` also take prototypes that have no grid
 """
 
 import dataclasses
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxcomp import checks, metrics
 from jaxcomp.data import checked_labels
@@ -38,18 +38,18 @@ def component_planes(run: Run) -> np.ndarray:
     return metrics.rule_of(run, Map).grid.arrange(np.array(run.state.weights).T)
 
 
-def hits(run: Run, X: Any) -> np.ndarray:
+def hits(run: Run, X: ArrayLike) -> np.ndarray:
     """`[rows, columns]`, how many rows of X each unit wins."""
     counts = np.bincount(metrics.winners(run, X), minlength=len(run.state.weights))
     return run.rule.grid.arrange(counts) if isinstance(run.rule, Map) else counts
 
 
-def class_hits(run: Run, X: Any, y: Any) -> np.ndarray:
+def class_hits(run: Run, X: ArrayLike, y: ArrayLike) -> np.ndarray:
     """`[units, classes]`, how many rows of each class each unit wins, in sorted class order."""
     return _votes(run, X, y)[1]
 
 
-def label_units(run: Run, X: Any, y: Any) -> np.ndarray:
+def label_units(run: Run, X: ArrayLike, y: ArrayLike) -> np.ndarray:
     """`[units]`, the commonest label among each unit's rows. A tie goes to the first in order.
 
     A unit that wins no row takes the label of the nearest prototype that wins some, so
@@ -82,7 +82,7 @@ def cluster_units(run: Run, clusters: int) -> np.ndarray:
     return first.argsort().argsort()[found]
 
 
-def cluster_rows(run: Run, X: Any, clusters: int) -> np.ndarray:
+def cluster_rows(run: Run, X: ArrayLike, clusters: int) -> np.ndarray:
     """`[rows]`, the cluster of each row's winner, as `cluster_units` numbers them."""
     return cluster_units(run, clusters)[metrics.winners(run, X)]
 
@@ -93,7 +93,7 @@ def _points(run: Run) -> np.ndarray:
     return np.asarray(directions(run.state.weights) if cosine else run.state.weights, float)
 
 
-def _votes(run: Run, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+def _votes(run: Run, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     winners = metrics.winners(run, X)
     classes, codes = np.unique(checked_labels(y, len(winners), "y"), return_inverse=True)
     units, count = len(run.state.weights), len(classes)

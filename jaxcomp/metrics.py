@@ -5,12 +5,13 @@ and handling of missing values, and works through the rows in bounded memory.
 """
 
 import functools
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from numpy.typing import ArrayLike
 
 from jaxcomp import checks, rowwise
 from jaxcomp.data import check_columns, checked_rows, numbers
@@ -26,7 +27,7 @@ Kind = TypeVar("Kind", bound=PrototypeRule)
 _KINDS = {PrototypeRule: "a rule with prototypes", Map: "SOM or BatchSOM", GMLVQ: "GMLVQ"}
 
 
-def rule_of(run: Run, kind: type[Kind], X: Any = None) -> Kind:
+def rule_of(run: Run, kind: type[Kind], X: ArrayLike | None = None) -> Kind:
     """The run's rule, which must be a `PrototypeRule`, a `Map` or a `GMLVQ`, as `kind` says.
 
     Any rows X that it is to be applied to must have the run's order of columns.
@@ -39,36 +40,36 @@ def rule_of(run: Run, kind: type[Kind], X: Any = None) -> Kind:
     return run.rule
 
 
-def winners(run: Run, X: Any) -> np.ndarray:
+def winners(run: Run, X: ArrayLike) -> np.ndarray:
     """`[rows]`, the nearest unit to each row."""
     return rowwise.apply(_winners, rule_of(run, PrototypeRule, X), run.state, X)[0]
 
 
-def errors(run: Run, X: Any) -> np.ndarray:
+def errors(run: Run, X: ArrayLike) -> np.ndarray:
     """`[rows]`, the plain distance from each row to its winner: `1 - cos` under "cosine"."""
     return rowwise.apply(_winners, rule_of(run, PrototypeRule, X), run.state, X)[1]
 
 
-def quantization_error(run: Run, X: Any) -> float:
+def quantization_error(run: Run, X: ArrayLike) -> float:
     """The mean of `errors`: a plain distance, not a squared one."""
     return float(errors(run, X).mean(dtype=float))
 
 
-def topographic_error(run: Run, X: Any) -> float:
+def topographic_error(run: Run, X: ArrayLike) -> float:
     """The share of rows whose two nearest units are not neighbours on a map's grid."""
     rule = rule_of(run, Map, X)
     rule.grid.check_neighbors()
     return float(rowwise.apply(_topographic_errors, rule, run.state, X).mean())
 
 
-def kohonen_cost(run: Run, X: Any, radius: float | None = None) -> float:
+def kohonen_cost(run: Run, X: ArrayLike, radius: float | None = None) -> float:
     """A map's `<sum_k h(k, c) |x - w_k|^2> / 2`, by default at the radius of its latest step."""
     rule = rule_of(run, Map, X)
     rule = rule if radius is None else rule.replace(radius=radius)
     return float(rowwise.apply(_costs, rule, run.state, X).mean(dtype=float))
 
 
-def distances(run: Run, X: Any) -> np.ndarray:
+def distances(run: Run, X: ArrayLike) -> np.ndarray:
     """`[rows, units]`, the distance to every unit: plain, or `1 - cos`, or `-w.x` for "dot"."""
     rule, table = rule_of(run, PrototypeRule, X), numbers(X, "X")
     size = 2 * len(table) * run.state.weights[:, 0].nbytes
@@ -76,13 +77,13 @@ def distances(run: Run, X: Any) -> np.ndarray:
     return rowwise.apply(_distances, rule, run.state, table)
 
 
-def quantize(run: Run, X: Any) -> np.ndarray:
+def quantize(run: Run, X: ArrayLike) -> np.ndarray:
     """`[rows, features]`, each row replaced by its winner's weights."""
     units = winners(run, X)
     return np.asarray(run.state.weights)[units]
 
 
-def fill_gaps(run: Run, X: Any) -> np.ndarray:
+def fill_gaps(run: Run, X: ArrayLike) -> np.ndarray:
     """`[rows, features]`, a copy of X with each NaN taken from the row's winner.
 
     The winner is chosen on the values that the row has, even if the run was trained without gaps.
@@ -92,7 +93,7 @@ def fill_gaps(run: Run, X: Any) -> np.ndarray:
     return np.where(np.isnan(table), np.asarray(run.state.weights)[units], table)
 
 
-def class_scores(run: Run, X: Any) -> np.ndarray:
+def class_scores(run: Run, X: ArrayLike) -> np.ndarray:
     """`[rows, classes]` probabilities from any LVQ model, with the classes in sorted order.
 
     A class scores in proportion to `1 / d`, with d the squared distance to its nearest prototype.
@@ -126,7 +127,7 @@ def relevance_matrix(run: Run) -> np.ndarray:
     return omega.T @ omega
 
 
-def projection(run: Run, X: Any, dimensions: int = 2) -> np.ndarray:
+def projection(run: Run, X: ArrayLike, dimensions: int = 2) -> np.ndarray:
     """`[rows, dimensions]`, the rows on the leading axes of GMLVQ's metric.
 
     Each axis is an eigenvector of `relevance_matrix`, scaled by the root of its eigenvalue, so

@@ -38,11 +38,11 @@ class Pytree:
         dataclasses.dataclass(frozen=True, eq=False)(cls)
         jax.tree_util.register_pytree_with_keys(cls, cls._flatten, cls._unflatten)
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: object) -> Self:
         """A copy with some fields changed, checked as the constructor would."""
         return dataclasses.replace(self, **changes)
 
-    def bind(self, **changes: Any) -> Self:
+    def bind(self, **changes: object) -> Self:
         """A copy with some fields changed and no check, for use under a trace."""
         bound = copy.copy(self)
         vars(bound).update(changes)

@@ -52,7 +52,7 @@ class State:
         classes, codes = np.unique(labels, return_inverse=True)
         return self.replace(codes=jnp.asarray(codes), classes=tuple(classes.tolist()))
 
-    def code(self, label: Any) -> Any:
+    def code(self, label: object) -> Any:
         """A sample's label in the form of `codes`. A traced label is taken to be a code already."""
         if self.classes is None or label is None or isinstance(label, jax.Array):
             return label

@@ -66,7 +66,7 @@ def _of_map(model: Model, table: Table | None) -> Named:
             yield "labels", _alone(plots.label_map, run, rows, table.y)
 
 
-def _alone(draw: Callable[..., Axes], *arguments: Any, **options: Any) -> Figure:
+def _alone(draw: Callable[..., Axes], *arguments: object, **options: object) -> Figure:
     page, ax = figure(panel=_PANEL)
     draw(*arguments, ax=ax, **options)
     return page

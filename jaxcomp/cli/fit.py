@@ -11,7 +11,9 @@ from jaxcomp.cli import inputs, outputs
 
 if TYPE_CHECKING:
     from jaxcomp.cli.models import Model
+    from jaxcomp.estimators.base import Estimator
     from jaxcomp.io.tables import Table
+    from jaxcomp.rules.base import Rule
 
 _CLASSIFIER = Parameter(group=Group("Classifiers", sort_key=2))
 _MAP = Parameter(group=Group("Maps", sort_key=3), negative=(), show_default=False)
@@ -135,7 +137,7 @@ def _asked_for(kinds: list[str], reason: str, given: dict[str, Any]) -> str | No
     return kinds[0] if len(kinds) == 1 else None
 
 
-def _estimator(kind: str, rule: str | None, given: dict[str, Any]) -> Any:
+def _estimator(kind: str, rule: str | None, given: dict[str, Any]) -> "Estimator":
     from jaxcomp import estimators
 
     if kind == "classifier":
@@ -156,7 +158,7 @@ def _estimator(kind: str, rule: str | None, given: dict[str, Any]) -> Any:
     )
 
 
-def _tuned(name: str | None, given: dict[str, Any]) -> Any:
+def _tuned(name: str | None, given: dict[str, Any]) -> "Rule | str | None":
     """The rule as a row of a sweep's ranking describes it, or just its name."""
     if not given.keys() & {"rate", "shape", "window"}:
         return name
@@ -180,7 +182,7 @@ def _tuned(name: str | None, given: dict[str, Any]) -> Any:
     return rule.replace(**settings)
 
 
-def _train(estimator: Any, table: "Table") -> None:
+def _train(estimator: "Estimator", table: "Table") -> None:
     import pandas as pd
 
     from jaxcomp import DivergenceWarning

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from jaxcomp.io.sheet import counted
 from jaxcomp.io.tables import Table
 from jaxcomp.rules.prototype import PrototypeRule
 from jaxcomp.training import Run
+
+if TYPE_CHECKING:
+    from jaxcomp.estimators.base import Estimator
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Model:
     clusters: np.ndarray | None = None
 
     @classmethod
-    def of(cls, saved: Any) -> Self:
+    def of(cls, saved: "Run | Estimator") -> Self:
         """The view of a run or of a fitted estimator."""
         if isinstance(saved, Run):
             features = saved.state.weights.shape[1]
@@ -107,7 +110,7 @@ class Model:
         row, column = np.divmod(units, self.grid.shape[1])
         return {"unit": units, "row": row, "column": column}
 
-    def units(self) -> dict[str, np.ndarray]:
+    def units(self) -> outputs.Columns:
         """A table with a row for each unit: its place, its label or cluster, and its weights."""
         about = self.places(np.arange(len(self.run.state.weights)))
         extras = {"label": self.run.labels, "cluster": self.clusters}

@@ -9,7 +9,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self, TextIO
+from typing import TYPE_CHECKING, Annotated, Self, TextIO
 
 from cyclopts import Parameter
 
@@ -32,7 +32,7 @@ Overwrite = Annotated[
 ]
 
 #: A table to write: each column's values by its name, such as a dict of arrays or a DataFrame.
-Columns = Mapping[str, Iterable[Any]]
+Columns = Mapping[str, Iterable[object]]
 
 _EARLIER = re.compile(r"\.earlier-(\d+)(\.[^.]*)?$")
 _FORMULA = re.compile(r"\s*[=@]|\s*[+-](?!(\d+\.?\d*|\.\d+)?([eE][+-]?\d+)?\Z)|[\t\r]")
@@ -111,9 +111,9 @@ def check_file(out: Path, read: Iterable[Path]) -> None:
         raise ValueError(f"{out} is an input of this command; choose another --out")
 
 
-def distinct(columns: Columns, others: Columns, prefix: str) -> dict[str, Any]:
+def distinct(columns: Columns, others: Columns, prefix: str) -> dict[str, Iterable[object]]:
     """`columns`, with a prefix on any name that `others` has too, so that joining loses none."""
-    renamed: dict[str, Any] = {}
+    renamed: dict[str, Iterable[object]] = {}
     for name, values in columns.items():
         while name in others or name in renamed:
             name = prefix + name
@@ -128,7 +128,7 @@ def write_csv(file: TextIO, columns: Columns) -> None:
     writer.writerows(zip(*(map(_cell, columns[name]) for name in columns), strict=True))
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> object:
     if isinstance(value, str):
         return f"'{value}" if _FORMULA.match(value) else value
     return value if value == value else ""

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -59,7 +59,7 @@ def predict(
             folder.csv(out.name, columns)
 
 
-def _answers(model: "Model", rows: "np.ndarray", details: bool) -> dict[str, Any]:
+def _answers(model: "Model", rows: "np.ndarray", details: bool) -> "dict[str, np.ndarray]":
     import numpy as np
 
     from jaxcomp import metrics

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -19,6 +20,9 @@ from jaxcomp.training import Run, train
 #: Cells are left for `train` and `predict` to check, since they name the one at fault.
 AS_FLOAT64: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": False}
 
+#: The type of every estimator's `random_state`.
+Seed = int | np.random.RandomState | None
+
 
 class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Saveable):
     """A run, and the map from the user's rows to the coordinates in which it trained.
@@ -30,10 +34,10 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         n_samples_seen_: The number of rows given to `fit` and to `partial_fit` since.
     """
 
-    rule: Any
+    rule: Rule | str | None
     steps: int | None
     standardize: bool
-    random_state: Any
+    random_state: Seed
     verbose: bool
     run_: Run
     n_samples_seen_: int
@@ -41,11 +45,11 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     #: The rules that can be asked for by name.
     _named_rules: ClassVar[Mapping[str, type[Rule]]]
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Train afresh on `[rows, features]` data."""
         return self._fit(X, y, whole=True)
 
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
+    def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Make one update for each of `[rows, features]`, in order, from the present state.
 
         Schedules stretch over `steps` and then keep their last value. On an unfitted estimator,
@@ -62,12 +66,12 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.n_samples_seen_ += fitted * len(rows)
         return self._adopt(run, scaled)
 
-    def rescale(self, X: Any) -> np.ndarray:
+    def rescale(self, X: ArrayLike) -> np.ndarray:
         """`[rows, features]` in the coordinates of `run_`, for `metrics`, `maps` and `plots`."""
         check_is_fitted(self)
         return self._rescaled(validate_data(self, X, reset=False, **AS_FLOAT64))
 
-    def _fit(self, X: Any, y: Any, whole: bool) -> Self:
+    def _fit(self, X: ArrayLike, y: ArrayLike | None, whole: bool) -> Self:
         if self.__sklearn_is_fitted__():
             del self.run_  # A fit that fails must not leave old weights in new units.
         rows, y = self._validated(X, y, reset=True)
@@ -87,7 +91,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         scaled /= self.scale_
         return scaled
 
-    def _chosen_rule(self, *arguments: Any) -> Rule:
+    def _chosen_rule(self, *arguments: object) -> Rule:
         """`rule` itself, or the rule that it names. None names the first of `_named_rules`."""
         if isinstance(self.rule, Rule):
             return self.rule
@@ -106,7 +110,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     # What each estimator fills in.
 
-    def _validated(self, X: Any, y: Any, reset: bool) -> tuple[np.ndarray, Any]:
+    def _validated(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> tuple[np.ndarray, Any]:
         """The rows, and the labels if the estimator has use for them."""
         return validate_data(self, X, reset=reset, **AS_FLOAT64), None
 
@@ -134,7 +138,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self
 
 
-def _seed(random_state: Any) -> int:
+def _seed(random_state: Seed) -> int:
     if random_state is None:
         return secrets.randbelow(checks.LARGEST_COUNT)
     if isinstance(random_state, np.random.RandomState):

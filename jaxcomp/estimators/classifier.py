@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from jaxcomp import checks, metrics, starts
 from jaxcomp.estimators import defaults
-from jaxcomp.estimators.base import AS_FLOAT64
+from jaxcomp.estimators.base import AS_FLOAT64, Seed
 from jaxcomp.estimators.prototypes import PrototypeEstimator
 from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
@@ -43,7 +44,7 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
         steps: int | None = None,
         standardize: bool = False,
         missing: str = "refuse",
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
         self.n_prototypes = n_prototypes
@@ -64,10 +65,12 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
         """`[classes]`, the labels in sorted order."""
         return np.unique(self.prototype_labels_)
 
-    def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
+    def partial_fit(
+        self, X: ArrayLike, y: ArrayLike | None = None, classes: ArrayLike | None = None
+    ) -> Self:
         """Make one update for each row. The first batch needs rows of all the `classes`."""
         if classes is not None:
-            known = self.classes_ if self.__sklearn_is_fitted__() else np.unique(y)
+            known = self.classes_ if self.__sklearn_is_fitted__() else np.unique(np.asarray(y))
             if odd := set(known.tolist()) ^ set(np.unique(classes).tolist()):
                 raise ValueError(
                     "classes must be those of the first batch, where prototypes start; "
@@ -75,12 +78,12 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
                 )
         return super().partial_fit(X, y)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
         """`[rows]`, the label of each row's nearest prototype."""
         rows = self.rescale(X)
         return self.run_.predict(rows)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """`[rows, classes]` scores that sum to 1, in the order of `classes_`.
 
         They are `metrics.class_scores`, which rank rows well but are not calibrated.
@@ -88,12 +91,12 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
         rows = self.rescale(X)
         return metrics.class_scores(self.run_, rows)
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
         """The scores of `predict_proba`; with two classes, `[rows]`, the second less the first."""
         scores = self.predict_proba(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
-    def _validated(self, X: Any, y: Any, reset: bool) -> tuple[np.ndarray, Any]:
+    def _validated(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> tuple[np.ndarray, Any]:
         rows, y = validate_data(self, X, y, reset=reset, **AS_FLOAT64)
         check_classification_targets(y)
         return rows, y

@@ -4,9 +4,11 @@ import math
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 
 from jaxcomp import checks, maps, metrics
+from jaxcomp.estimators.base import Seed
 from jaxcomp.estimators.prototypes import PrototypeEstimator
 from jaxcomp.grid import Grid
 from jaxcomp.rules import names
@@ -24,11 +26,11 @@ class _Quantizer(ClusterMixin, PrototypeEstimator):
         labels_: `[rows]`, what `predict` gives for the rows last trained on.
     """
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
         """`[rows]`, each row's winning unit, or its cluster on a map with `n_clusters`."""
         return self._assign(self.rescale(X))
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
         """Minus the mean distance to the winner, in `rescale`'s coordinates."""
         rows = self.rescale(X)
         return -metrics.quantization_error(self.run_, rows)
@@ -65,7 +67,7 @@ class VectorQuantizer(_Quantizer):
         steps: int | None = None,
         standardize: bool = False,
         missing: str = "refuse",
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
         self.n_prototypes = n_prototypes
@@ -119,7 +121,7 @@ class SelfOrganizingMap(_Quantizer):
         steps: int | None = None,
         standardize: bool = False,
         missing: str = "refuse",
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
         self.rows = rows

@@ -3,7 +3,6 @@
 import dataclasses
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import numpy as np
@@ -34,7 +33,9 @@ def rule(steps: int, units: int) -> GLVQ:
     return GLVQ(relative_rate=linear(rate, rate / 100), steepness=_STEEPNESS)
 
 
-def train_with_retries(train: Callable[[Rule], Run], rule: Rule, X: np.ndarray, y: Any) -> Run:
+def train_with_retries(
+    train: Callable[[Rule], Run], rule: Rule, X: np.ndarray, y: np.ndarray
+) -> Run:
     """`train(rule)`, again at lower rates if it diverges or ends clearly worse than it began.
 
     "Clearly" is by more than the standard error of the count of the start's training errors.

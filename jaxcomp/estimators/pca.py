@@ -3,10 +3,11 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from jaxcomp import checks, data
-from jaxcomp.estimators.base import Estimator
+from jaxcomp.estimators.base import Estimator, Seed
 from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.hebbian import Oja
@@ -39,7 +40,7 @@ class HebbianPCA(Estimator):
         rule: Rule | str | None = None,
         steps: int | None = None,
         standardize: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
         self.n_components = n_components
@@ -59,12 +60,12 @@ class HebbianPCA(Estimator):
         """`[features]`, the mean of all the rows seen, `partial_fit`'s among them."""
         return self.offset_
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: ArrayLike) -> np.ndarray:
         """`[rows, components]`, the outputs `w.x` for the centred rows."""
         rows = self.rescale(X)
         return self.run_.predict(rows).astype(float)
 
-    def inverse_transform(self, X: Any) -> np.ndarray:
+    def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """The `[rows, features]` that `[rows, components]` outputs stand for."""
         check_is_fitted(self)
         return check_array(X) @ self.components_ * self.scale_ + self.offset_

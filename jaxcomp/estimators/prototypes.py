@@ -1,8 +1,7 @@
 """What the estimators with prototypes share."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from jaxcomp import checks, metrics
@@ -22,7 +21,7 @@ class PrototypeEstimator(Estimator):
         """`[units, features]`, in the data's own units."""
         return np.asarray(self.run_.state.weights, float) * self.scale_ + self.offset_
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: ArrayLike) -> np.ndarray:
         """`[rows, units]`, each row's distance to each prototype, in `rescale`'s coordinates."""
         rows = self.rescale(X)
         return metrics.distances(self.run_, rows).astype(float)
@@ -37,9 +36,9 @@ class PrototypeEstimator(Estimator):
         checks.choice("missing", self.missing, MISSING)
         return rule.replace(missing="ignore") if self.missing == "ignore" else rule
 
-    def _centers(self, rule: Any) -> bool:
+    def _centers(self, rule: Rule) -> bool:
         """Only where it changes no distance: an angle or a dot product depends on the origin."""
-        return rule.is_euclidean or isinstance(rule, GMLVQ)
+        return isinstance(rule, GMLVQ) or (isinstance(rule, PrototypeRule) and rule.is_euclidean)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

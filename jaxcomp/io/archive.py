@@ -3,7 +3,7 @@
 import json
 import os
 import zipfile
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
@@ -22,7 +22,7 @@ class ModelFileError(ValueError):
     """A file cannot be loaded as a model."""
 
 
-def write(path: str | os.PathLike[str], model: Any, arrays: list[np.ndarray]) -> None:
+def write(path: str | os.PathLike[str], model: object, arrays: list[np.ndarray]) -> None:
     """Write a model's JSON description and the arrays that it refers to, atomically."""
     header = json.dumps({"version": VERSION, "arrays": len(arrays), "model": model})
     with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
@@ -32,7 +32,7 @@ def write(path: str | os.PathLike[str], model: Any, arrays: list[np.ndarray]) ->
                 np.save(member, array, allow_pickle=False)
 
 
-def read(path: str | os.PathLike[str]) -> tuple[Any, list[np.ndarray]]:
+def read(path: str | os.PathLike[str]) -> tuple[object, list[np.ndarray]]:
     """What `write` was given, once every checksum has been verified."""
     with open(path, "rb") as file:
         if file.read(_FIRST_NAME.stop)[_FIRST_NAME] != _HEADER.encode():
@@ -46,7 +46,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Any, list[np.ndarray]]:
             raise ModelFileError(f"{path} is truncated or damaged: {error}") from error
 
 
-def _contents(file: IO[bytes], path: str | os.PathLike[str]) -> tuple[Any, list[np.ndarray]]:
+def _contents(file: IO[bytes], path: str | os.PathLike[str]) -> tuple[object, list[np.ndarray]]:
     with zipfile.ZipFile(file) as archive:
         size = sum(member.file_size for member in archive.infolist())
         checks.fits_in_memory(str(path), size, "load it on a larger machine")

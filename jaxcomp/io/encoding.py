@@ -27,7 +27,7 @@ class Encoder:
     state: State
     arrays: list[np.ndarray] = dataclasses.field(default_factory=list)
 
-    def __call__(self, value: Any) -> Any:
+    def __call__(self, value: object) -> object:
         match value:
             case np.generic():
                 return {"scalar": self(np.asarray(value))}
@@ -66,7 +66,7 @@ class Encoder:
                 return {"estimator": self._each(vars(value))} | classes.name_of(type(value))
         raise TypeError(f"a model file cannot hold {value!r}, which is a {type(value).__name__}")
 
-    def _each(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+    def _each(self, fields: Mapping[str, object]) -> dict[str, object]:
         return {name: self(value) for name, value in fields.items()}
 
     def _of_rule(self, rule: Rule) -> dict[str, object]:

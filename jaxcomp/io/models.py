@@ -10,7 +10,7 @@ from jaxcomp.io.encoding import Decoder, Encoder
 from jaxcomp.training import Run
 
 
-def save(path: str | os.PathLike[str], model: Any) -> None:
+def save(path: str | os.PathLike[str], model: Run | Saveable) -> None:
     """Write a `Run` or a fitted estimator to exactly this path, in place of any file there.
 
     The file holds all that is needed to predict and to go on training, and no pickle. The write

@@ -11,7 +11,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -102,7 +102,7 @@ def read_cod(path: str | os.PathLike[str], encoding: str | None = None) -> Codeb
 def write_dat(
     path: str | os.PathLike[str],
     X: ArrayLike,
-    y: Iterable[Any] | None = None,
+    y: Iterable[object] | None = None,
     *,
     weight: ArrayLike | None = None,
     fixed: dict[int, tuple[int, int]] | None = None,
@@ -131,7 +131,7 @@ def write_dat(
 def write_cod(
     path: str | os.PathLike[str],
     weights: ArrayLike,
-    labels: Iterable[Any] | None = None,
+    labels: Iterable[object] | None = None,
     grid: "Grid | None" = None,
     neighborhood: str | None = None,
 ) -> None:
@@ -212,7 +212,7 @@ def _table(values: ArrayLike, name: str) -> np.ndarray:
     return table.astype(int) if table.dtype == bool else table
 
 
-def _labels(labels: Iterable[Any] | None, rows: int) -> list[list[str]]:
+def _labels(labels: Iterable[object] | None, rows: int) -> list[list[str]]:
     """The words that follow each row's values."""
     entries = [None] * rows if labels is None else list(labels)
     if len(entries) != rows:

@@ -1,10 +1,10 @@
 """Running Oja's rule and judging the result."""
 
 import warnings
-from typing import Any
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxcomp import checks, data, schedules
 from jaxcomp.oja_check import stability
@@ -25,7 +25,7 @@ _MEAN_DEGREES = 10.0
 
 
 def check_oja(
-    X: Any,
+    X: ArrayLike,
     *,
     center: bool = False,
     learning_rate: Schedule = None,
@@ -102,7 +102,7 @@ def check_oja(
     )
 
 
-def _rows(X: Any, center: bool) -> np.ndarray:
+def _rows(X: ArrayLike, center: bool) -> np.ndarray:
     rows = np.asarray(data.numbers(X, "X"), float)
     if not np.isfinite(rows).all():
         row, column = np.argwhere(~np.isfinite(rows))[0]

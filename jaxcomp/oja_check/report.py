@@ -2,7 +2,7 @@
 
 import dataclasses
 import textwrap
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -90,7 +90,7 @@ class OjaReport:
             return "PASS: all four claims hold"
         return f"FAIL: {' and '.join(self.causes) or 'the rule is not as stable as theory says'}"
 
-    def table(self) -> dict[str, list[Any]]:
+    def table(self) -> dict[str, list[int | float | str]]:
         """The claims as columns, fit for `pandas.DataFrame`."""
         columns = *Claim._fields, "verdict"
         return {name: [getattr(claim, name) for claim in self.claims.values()] for name in columns}

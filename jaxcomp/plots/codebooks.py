@@ -1,10 +1,10 @@
 """Figures of units that have two features, drawn in the data's own plane."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.typing import ColorType
+from numpy.typing import ArrayLike
 from scipy.spatial import Voronoi
 
 from jaxcomp.data import numbers
@@ -16,7 +16,12 @@ _GUARDS = 1e3 * np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
 _MOST_ROWS_DRAWN = 5000
 
 
-def voronoi(weights: Any, X: Any = None, ax: Axes | None = None, color: Any = COLORS[0]) -> Axes:
+def voronoi(
+    weights: ArrayLike,
+    X: ArrayLike | None = None,
+    ax: Axes | None = None,
+    color: ColorType = COLORS[0],
+) -> Axes:
     """`[units, 2]` weights and the borders of their Euclidean cells, over any `[rows, 2]` data."""
     ax, w = _draw_units(weights, X, ax, color)
     distinct = np.unique(w, axis=0)
@@ -31,19 +36,25 @@ def voronoi(weights: Any, X: Any = None, ax: Axes | None = None, color: Any = CO
 
 
 def map_net(
-    weights: Any, grid: Grid, X: Any = None, ax: Axes | None = None, color: Any = COLORS[0]
+    weights: ArrayLike,
+    grid: Grid,
+    X: ArrayLike | None = None,
+    ax: Axes | None = None,
+    color: ColorType = COLORS[0],
 ) -> Axes:
     """A map's `[units, 2]` weights, each joined to its neighbours on the grid, over any data."""
     if not isinstance(grid, Grid):
         raise TypeError(f"grid must be the map's Grid, such as run.rule.grid, not {type(grid)}")
-    if len(weights) != grid.units:
-        raise ValueError(f"the grid has {grid.units} units, but weights has {len(weights)}")
+    if (units := len(numbers(weights, "weights"))) != grid.units:
+        raise ValueError(f"the grid has {grid.units} units, but weights has {units}")
     ax, w = _draw_units(weights, X, ax, color)
     ax.add_collection(LineCollection(list(w[grid.edges()]), color=color, linewidth=0.8))
     return ax
 
 
-def _draw_units(weights: Any, X: Any, ax: Axes | None, color: Any) -> tuple[Axes, np.ndarray]:
+def _draw_units(
+    weights: ArrayLike, X: ArrayLike | None, ax: Axes | None, color: ColorType
+) -> tuple[Axes, np.ndarray]:
     w, rows = _in_plane(weights, "weights"), None if X is None else _in_plane(X, "X")
     if not np.isfinite(w).all():
         raise ValueError("weights must be finite; did the run diverge?")
@@ -58,7 +69,7 @@ def _draw_units(weights: Any, X: Any, ax: Axes | None, color: Any) -> tuple[Axes
     return ax, w
 
 
-def _in_plane(points: Any, name: str) -> np.ndarray:
+def _in_plane(points: ArrayLike, name: str) -> np.ndarray:
     table = numbers(points, name).astype(float)
     if table.shape[1] != 2:
         raise ValueError(f"{name} must have 2 features, not {table.shape[1]}; project them first")

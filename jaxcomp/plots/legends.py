@@ -1,7 +1,6 @@
 """Colours for classes, and names for features."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import matplotlib
 import numpy as np
@@ -51,7 +50,7 @@ def class_legend(ax: Axes, classes: np.ndarray) -> None:
         )
 
 
-def feature_names(names: Sequence[Any] | None, features: int) -> list[str]:
+def feature_names(names: Sequence[object] | None, features: int) -> list[str]:
     """A name to show for each feature: its number, unless `names` are given."""
     if names is None:
         return [f"feature {number}" for number in range(features)]

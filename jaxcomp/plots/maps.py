@@ -49,13 +49,13 @@ def u_matrix(run: Run, ax: Axes | None = None, **cells: Any) -> Axes:
     return map_values(run, maps.u_matrix(run), "mean distance to neighbours", ax, **cells)
 
 
-def hits(run: Run, X: Any, ax: Axes | None = None, **cells: Any) -> Axes:
+def hits(run: Run, X: ArrayLike, ax: Axes | None = None, **cells: Any) -> Axes:
     """How many of the `[rows, features]` each unit wins."""
     counts = maps.hits(run, X)
     return map_values(run, counts, "hits", ax, **{"clim": (0, counts.max())} | cells)
 
 
-def label_map(run: Run, X: Any, y: Any, ax: Axes | None = None) -> Axes:
+def label_map(run: Run, X: ArrayLike, y: ArrayLike, ax: Axes | None = None) -> Axes:
     """Each unit in the color of its class, by `maps.label_units`. Units with no hits are pale."""
     grid, labels, classes = _grid(run), maps.label_units(run, X, y), np.unique(y)
     colors = class_colors(len(classes))[np.searchsorted(classes, labels)]
@@ -68,9 +68,9 @@ def label_map(run: Run, X: Any, y: Any, ax: Axes | None = None) -> Axes:
 
 def component_planes(
     run: Run,
-    names: Sequence[Any] | None = None,
+    names: Sequence[object] | None = None,
     features: Sequence[int] | None = None,
-    ax: Any = None,
+    ax: Axes | Sequence[Axes] | np.ndarray | None = None,
     **cells: Any,
 ) -> np.ndarray:
     """A panel for each feature's weights across the map. It returns the `[panels]` axes.
@@ -88,7 +88,7 @@ def component_planes(
         raise ValueError(f"choose 1 to {_MOST_PLANES} features to show, not {len(shown)}")
     if not set(shown) <= set(range(len(planes))):
         raise ValueError(f"features must be numbers from 0 to {len(planes) - 1}, not {features}")
-    panels = _panels(len(shown)) if ax is None else np.ravel(ax)
+    panels = _panels(len(shown)) if ax is None else np.asarray(ax).ravel()
     if len(panels) < len(shown):
         raise ValueError(f"{len(shown)} planes need {len(shown)} axes, not {len(panels)}")
     for panel, feature in zip(panels, shown, strict=False):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from jaxcomp import metrics
 from jaxcomp.data import check_columns, checked_labels, checked_rows, encode
@@ -21,7 +22,9 @@ _MOST_BARS = 40
 _GREY = COLORS[-1]
 
 
-def decision_regions(run: Run, X: Any, y: Any = None, ax: Axes | None = None) -> Axes:
+def decision_regions(
+    run: Run, X: ArrayLike, y: ArrayLike | None = None, ax: Axes | None = None
+) -> Axes:
     """What a model of two features predicts across the plane, under `[rows, 2]` data.
 
     Regions are classes, or the units' cells if they have no labels. `[rows]` y colors the rows.
@@ -52,7 +55,11 @@ def decision_regions(run: Run, X: Any, y: Any = None, ax: Axes | None = None) ->
 
 
 def prototype_paths(
-    run: Run, X: Any = None, y: Any = None, features: Sequence[int] = (0, 1), ax: Axes | None = None
+    run: Run,
+    X: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    features: Sequence[int] = (0, 1),
+    ax: Axes | None = None,
 ) -> Axes:
     """Each prototype's way from its start (a cross) to its end, in two of the features.
 
@@ -112,7 +119,7 @@ def prototype_images(
     return ax
 
 
-def relevances(run: Run, names: Sequence[Any] | None = None, ax: Axes | None = None) -> Axes:
+def relevances(run: Run, names: Sequence[object] | None = None, ax: Axes | None = None) -> Axes:
     """Bars of GMLVQ's feature relevances, the largest first.
 
     Past 40 features, it shows the 40 largest if they have `names`, and else all in their order.
@@ -133,7 +140,7 @@ def relevances(run: Run, names: Sequence[Any] | None = None, ax: Axes | None = N
     return ax
 
 
-def projection(run: Run, X: Any, y: Any = None, ax: Axes | None = None) -> Axes:
+def projection(run: Run, X: ArrayLike, y: ArrayLike | None = None, ax: Axes | None = None) -> Axes:
     """`[rows, features]` data and the prototypes on the two leading axes of GMLVQ's metric."""
     rows, prototypes = (metrics.projection(run, table) for table in (X, run.state.weights))
     ax = axes(ax)
@@ -144,7 +151,12 @@ def projection(run: Run, X: Any, y: Any = None, ax: Axes | None = None) -> Axes:
 
 
 def _scatter(
-    ax: Axes, run: Run, rows: np.ndarray, y: Any, prototypes: np.ndarray, alpha: float = 0.7
+    ax: Axes,
+    run: Run,
+    rows: np.ndarray,
+    y: ArrayLike | None,
+    prototypes: np.ndarray,
+    alpha: float = 0.7,
 ) -> np.ndarray:
     """Draw rows as dots and prototypes as diamonds, by class. It returns the prototypes' colors."""
     labels = None if y is None else checked_labels(y, len(rows), "y")

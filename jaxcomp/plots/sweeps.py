@@ -96,5 +96,5 @@ def _words(name: object) -> str:
     return str(name).replace("_", " ")
 
 
-def _tick(value: Any) -> str:
+def _tick(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)

@@ -16,6 +16,9 @@ from jaxcomp.pytree import Pytree
 from jaxcomp.schedules import Schedule, Shape
 from jaxcomp.state import State
 
+#: A sample's label as an equation sees it: in the form of `state.labels`, or None if it has none.
+Label = Array | None
+
 
 class Rows(NamedTuple):
     """The data on which curves are measured.
@@ -28,7 +31,7 @@ class Rows(NamedTuple):
     """
 
     X: Array
-    y: Any
+    y: Array | None
     parts: Array
     reference: Any
 
@@ -61,7 +64,7 @@ class Rule(Pytree):
     #: For each setting that, unless None, takes the place of another: that other setting.
     overrides: ClassVar[Mapping[str, str]] = {}
 
-    def learn(self, state: State, x: Array, label: Any) -> State:
+    def learn(self, state: State, x: Array, label: Label) -> State:
         """The rule's equation: the state after one sample."""
         raise NotImplementedError(f"{type(self).__name__} must define learn(state, x, label)")
 
@@ -73,7 +76,9 @@ class Rule(Pytree):
         """The first memory of a run that starts from a state with the memory `earlier`."""
         return fresh
 
-    def init(self, weights: ArrayLike, labels: Any = None, *, steps: int = 10_000) -> State:
+    def init(
+        self, weights: ArrayLike, labels: ArrayLike | None = None, *, steps: int = 10_000
+    ) -> State:
         """The state before any update.
 
         Args:
@@ -94,7 +99,7 @@ class Rule(Pytree):
         state = State(first, step=jnp.zeros((), int), horizon=jnp.asarray(steps, int))
         return state.replace(memory=self.at(state).initial_memory(first)).with_labels(labels)
 
-    def update(self, state: State, x: ArrayLike, label: Any = None) -> State:
+    def update(self, state: State, x: ArrayLike, label: ArrayLike | None = None) -> State:
         """The state after the `[features]` sample x. It works under `jit`, `vmap` and `scan`."""
         sample = jnp.asarray(x, state.weights.dtype)
         chex.assert_shape(sample, (None,) * self.batch + state.weights.shape[1:])

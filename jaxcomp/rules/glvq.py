@@ -9,6 +9,7 @@ from jax import Array, lax
 
 from jaxcomp import checks, search, xla
 from jaxcomp.distances import difference, directions
+from jaxcomp.rules.base import Label
 from jaxcomp.rules.lvq import LVQ
 from jaxcomp.rules.margin import blend, ratio, rivals
 from jaxcomp.rules.prototype import Gains
@@ -42,7 +43,7 @@ class GLVQ(LVQ):
     allowed_distances: ClassVar[tuple[str, ...]] = ("euclidean", "cosine")
     overrides: ClassVar[Mapping[str, str]] = {"learning_rate": "relative_rate"}
 
-    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+    def gains(self, distances: Array, label: Label, state: State) -> Gains:
         pair, d = rivals(distances, state.labels, label)
         a, scale = self.rate(d.sum(), state.memory, state.step)
         return Gains(self.descent(d, a), units=pair, memory=scale)
@@ -119,7 +120,7 @@ class GMLVQ(GLVQ):
     rank: int | None = None
     diagonal: bool = False
 
-    def learn(self, state: State, x: Array, label: Any) -> State:
+    def learn(self, state: State, x: Array, label: Label) -> State:
         weights, metric = state.weights, state.memory
         offsets = self._offsets(x, weights)
         images = metric.project_few(offsets)
@@ -182,7 +183,7 @@ class GMLVQ(GLVQ):
             omega = _leading_axes(weights, rank)
         return Metric(_normalized(omega), super().initial_memory(weights))
 
-    def inherited_memory(self, fresh: Metric, earlier: Any) -> Metric:
+    def inherited_memory(self, fresh: Metric, earlier: object) -> Metric:
         if isinstance(earlier, Metric) and earlier.omega.shape == fresh.omega.shape:
             return fresh._replace(omega=earlier.omega.astype(fresh.omega.dtype))
         return fresh

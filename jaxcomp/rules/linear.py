@@ -1,7 +1,7 @@
 """What the Hebbian rules share: linear units `y = w.x`, a rate free of scale, and their curves."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +10,7 @@ from jax import Array
 from jaxcomp import xla
 from jaxcomp.distances import directions
 from jaxcomp.rules import convergence
-from jaxcomp.rules.base import Rows, Rule
+from jaxcomp.rules.base import Label, Rows, Rule
 from jaxcomp.schedules import Schedule, exponential
 from jaxcomp.state import State
 from jaxcomp.theory.hebbian import spectrum, tied
@@ -40,7 +40,7 @@ class HebbianRule(Rule):
         """`[units, features]`, the update at a rate of 1."""
         raise NotImplementedError(f"{type(self).__name__} must define change(weights, x)")
 
-    def learn(self, state: State, x: Array, label: Any) -> State:
+    def learn(self, state: State, x: Array, label: Label) -> State:
         a, power = self.learning_rate, state.memory
         if a is None:
             a, power = self._default_rate(state, x)

@@ -1,14 +1,14 @@
 """Kohonen's learning vector quantisation (Kohonen 1990, 1992)."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxcomp.distances import nearest, two_nearest
-from jaxcomp.rules.base import Rows
+from jaxcomp.rules.base import Label, Rows
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.schedules import Schedule, linear
 from jaxcomp.search import Winners
@@ -39,7 +39,7 @@ class LVQ1(LVQ):
 
     learning_rate: Schedule = linear(0.03)
 
-    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+    def gains(self, distances: Array, label: Label, state: State) -> Gains:
         winner = nearest(distances)
         a = self.learning_rate
         return Gains(jnp.where(state.labels[winner] == label, a, -a), units=winner)
@@ -62,7 +62,7 @@ class OLVQ1(LVQ):
     def initial_memory(self, weights: Array) -> Array:
         return jnp.full(len(weights), self.learning_rate, weights.dtype)
 
-    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+    def gains(self, distances: Array, label: Label, state: State) -> Gains:
         winner = nearest(distances)
         a = state.memory[winner]
         gain = jnp.where(state.labels[winner] == label, a, -a)
@@ -89,7 +89,7 @@ class LVQ21(LVQ):
     limits: ClassVar[Mapping[str, float]] = {"window": 1.0}
     allowed_distances: ClassVar[tuple[str, ...]] = ("euclidean", "cosine")
 
-    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+    def gains(self, distances: Array, label: Label, state: State) -> Gains:
         pair = two_nearest(distances)
         right = state.labels[pair] == label
         on_border = (right[0] != right[1]) & self.in_window(*distances[pair])
@@ -120,7 +120,7 @@ class LVQ3(LVQ21):
 
     limits: ClassVar[Mapping[str, float]] = {"window": 1.0, "epsilon": 1.0}
 
-    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+    def gains(self, distances: Array, label: Label, state: State) -> Gains:
         border, pair, _ = super().gains(distances, label, state)
         right = state.labels[pair] == label
         pull = self.epsilon * self.learning_rate
@@ -139,7 +139,7 @@ class LFM(LVQ):
 
     learning_rate: Schedule = linear(0.03)
 
-    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+    def gains(self, distances: Array, label: Label, state: State) -> Gains:
         right = state.labels == label
         winner, nearest_right = nearest(distances), nearest(jnp.where(right, distances, jnp.inf))
         a = jnp.where(~right[winner] & right[nearest_right], self.learning_rate, 0)

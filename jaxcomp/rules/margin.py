@@ -28,7 +28,7 @@ def rivals(distances: Array, labels: Array, label: Any) -> Rivals:
     return Rivals(pair, jnp.where(exist, distances[pair], 0))
 
 
-def ratio(numerator: Any, denominator: Array) -> Array:
+def ratio(numerator: Array, denominator: Array) -> Array:
     """The quotient, or 0 where the denominator is 0."""
     return jnp.where(denominator > 0, numerator / jnp.where(denominator > 0, denominator, 1), 0)
 

@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxcomp import checks, search, xla
 from jaxcomp.distances import DISTANCES, difference, directions, measure
-from jaxcomp.rules.base import Rows, Rule
+from jaxcomp.rules.base import Label, Rows, Rule
 from jaxcomp.search import Winners
 from jaxcomp.state import State
 
@@ -116,13 +116,13 @@ class Gains(NamedTuple):
 class GainRule(PrototypeRule):
     """A rule of the form `w_k += g_k (x - w_k)`. It writes `gains` and gets every fast engine."""
 
-    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+    def gains(self, distances: Array, label: Label, state: State) -> Gains:
         """The rule's equation, given the `[units]` squared distances to the sample."""
         raise NotImplementedError(
             f"{type(self).__name__} must define gains(distances, label, state)"
         )
 
-    def full_gains(self, distances: Array, label: Any, state: State) -> Gains:
+    def full_gains(self, distances: Array, label: Label, state: State) -> Gains:
         """`gains` in the form that engines use: vectors throughout, and the memory filled in."""
         values, units, memory = self.gains(distances, label, state)
         units = None if units is None else jnp.ravel(jnp.asarray(units))
@@ -130,7 +130,7 @@ class GainRule(PrototypeRule):
         values = jnp.broadcast_to(jnp.asarray(values, distances.dtype), shape)
         return Gains(values, units, state.memory if memory is None else memory)
 
-    def learn(self, state: State, x: Array, label: Any) -> State:
+    def learn(self, state: State, x: Array, label: Label) -> State:
         gains = self.full_gains(self.distances(state, x), label, state)
         return state.replace(weights=self.apply(gains, state.weights, x), memory=gains.memory)
 

@@ -1,13 +1,14 @@
 """Unsupervised vector quantisation."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxcomp import xla
 from jaxcomp.distances import nearest
+from jaxcomp.rules.base import Label
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.schedules import Schedule, exponential
 from jaxcomp.state import State
@@ -29,7 +30,7 @@ class WTA(GainRule):
 
     limits: ClassVar[Mapping[str, float]] = {"learning_rate": 1.0}
 
-    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+    def gains(self, distances: Array, label: Label, state: State) -> Gains:
         return Gains(self.learning_rate, units=nearest(distances))
 
 
@@ -49,7 +50,7 @@ class NeuralGas(GainRule):
 
     limits: ClassVar[Mapping[str, float]] = {"learning_rate": 1.0}
 
-    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+    def gains(self, distances: Array, label: Label, state: State) -> Gains:
         rank = _ranks(distances).astype(distances.dtype)
         return Gains(self.learning_rate * jnp.exp(-rank / jnp.maximum(self.radius, 1e-10)))
 
@@ -82,7 +83,7 @@ class Conscience(GainRule):
     def initial_memory(self, weights: Array) -> Array:
         return jnp.full(len(weights), 1 / len(weights), weights.dtype)
 
-    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+    def gains(self, distances: Array, label: Label, state: State) -> Gains:
         p, units = state.memory, len(distances)
         # In logarithms, since p^s underflows among many units.
         handicap = self.strength * jnp.log(jnp.maximum(p, jnp.finfo(p.dtype).tiny))

@@ -1,11 +1,12 @@
 """Robust soft LVQ (Seo and Obermayer 2003)."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax.numpy as jnp
 from jax import Array
 
+from jaxcomp.rules.base import Label
 from jaxcomp.rules.lvq import LVQ
 from jaxcomp.rules.margin import blend, ratio, rivals
 from jaxcomp.rules.prototype import Gains
@@ -43,7 +44,7 @@ class RSLVQ(LVQ):
         "variance": "relative_variance",
     }
 
-    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+    def gains(self, distances: Array, label: Label, state: State) -> Gains:
         v, margin = self.variance, state.memory
         if v is None:
             d = rivals(distances, state.labels, label).distances
