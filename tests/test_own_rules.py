@@ -84,7 +84,7 @@ def with_field(annotation, default=0.1):
         return jc.Gains(self.rate, units=jc.nearest(distances))
 
     body = {"__annotations__": {"rate": annotation}, "rate": default, "gains": gains}
-    return type("Mine", (jc.GainRule,), body | {"__module__": __name__})
+    return type("OneField", (jc.GainRule,), body | {"__module__": __name__})
 
 
 def scanned(rule, state):
@@ -164,7 +164,7 @@ def test_a_number_in_any_other_field_trains_as_a_setting_would(annotation):
     ],
 )
 def test_a_schedule_in_any_other_field_is_refused(annotation, default, given):
-    with pytest.raises(ValueError, match=r"Mine's rate .* annotated float or jc\.Schedule"):
+    with pytest.raises(ValueError, match=r"OneField's rate .* annotated float or jc\.Schedule"):
         with_field(annotation, default)(given)
 
 
