@@ -38,7 +38,9 @@ def fingerprint(plan: Plan, *extras: Any) -> str:
     add(*jax.tree.leaves(plan.starts.memory))
     for field in rule.fields():
         for value in plan.settings.candidates(field):
-            if schedules.is_function(value):  # Only its values tell one function from another.
+            if schedules.is_function(value) and not rule.is_setting(field):
+                add(field, getattr(value, "__qualname__", value))  # As for the rule's own code.
+            elif schedules.is_function(value):  # Only its values tell one schedule from another.
                 for page in schedules.pages(value, plan.steps):
                     add(page)
             else:
@@ -49,7 +51,8 @@ def fingerprint(plan: Plan, *extras: Any) -> str:
 def pack(part: Part) -> bytes:
     """A part as bytes, for a file or for another process."""
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **part)
+    arrays: dict[str, Any] = part  # NumPy's stubs would take one of them for allow_pickle.
+    np.savez(buffer, **arrays)
     return buffer.getvalue()
 
 

@@ -181,7 +181,7 @@ def _length(steps: int | None, settings: Settings, order: np.ndarray | None) -> 
     """The number of steps, on which `steps`, `order` and any array schedules must agree."""
     claims = [] if steps is None else [("steps", checks.count("steps", steps))]
     claims += [] if order is None else [("order", len(order))]
-    for field in settings.rule.fields():
+    for field in filter(settings.rule.is_setting, settings.rule.fields()):
         claims += [(field, len(v)) for v in settings.candidates(field) if isinstance(v, np.ndarray)]
     for name, length in claims:
         if length != claims[0][1]:
@@ -204,7 +204,7 @@ def _checkpoints(checkpoints: Any, steps: int) -> list[int]:
 
 def _check_functions(settings: Settings, steps: int) -> None:
     """Check both ends of each Optax schedule. The steps between are checked as they are reached."""
-    for field in settings.rule.settings() | settings.values:
+    for field in filter(settings.rule.is_setting, settings.rule.fields()):
         for index, schedule in enumerate(settings.candidates(field)):
             if schedules.is_function(schedule):
                 for number in {0, (steps - 1) // schedules.PAGE}:

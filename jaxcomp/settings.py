@@ -72,12 +72,10 @@ class Settings:
         """The settings, split so that each group differs only in numbers and can share a loop."""
         group = np.zeros(len(self), int)
         for field, position in self.positions(np.arange(len(self))).items():
+            setting = self.rule.is_setting(field)
             kinds = [
-                ""
-                if isinstance(value, float | Shape)
-                or field in self.rule.bind(**{field: value}).settings()
-                else repr(value)
-                for value in self.values[field]
+                -1 if setting and not isinstance(value, str | bool | tuple | None) else place
+                for place, value in enumerate(self.values[field])
             ]
             group = group * len(kinds) + np.unique(kinds, return_inverse=True)[1][position]
         return [np.flatnonzero(group == number) for number in np.unique(group)]
@@ -113,7 +111,8 @@ def _checked(rule: Rule, field: str, items: list[Any]) -> list[Any]:
     def held(item: Any) -> Any:
         return getattr(rule.replace(**{field: item}), field)
 
-    if len(items) > 100 and all(isinstance(item, float | Shape) for item in items):
+    many = len(items) > 100 and rule.is_setting(field)
+    if many and all(isinstance(item, float | Shape) for item in items):
         held(items[0])
         rule.check(field, jax.tree.leaves(items))  # All at once, which is much quicker.
         return [item if isinstance(item, Shape) else float(item) for item in items]

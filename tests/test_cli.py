@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 import jaxcomp as jc
 from jaxcomp.cli import figures, inputs, main
 from jaxcomp.cli.models import Model
+from jaxcomp.rules import names
 
 KINDS = ["=1+1", "$x_$", "Käfer"]
 
@@ -192,11 +194,18 @@ def test_help_shows_examples_and_loads_nothing_slow():
         "from jaxcomp.cli import main, inputs\n"
         f"for command in ['', *{commands}]: main([*command.split(), '--help']); print('\\f')\n"
         "assert not {'jax', 'numpy'} & set(sys.modules)\n"
-        "inputs.read('digits', inputs.AS_IT_COMES)\n"
+        "import numpy; numpy.save('rows', numpy.eye(3))\n"
+        "inputs.read('rows.npy', inputs.AS_IT_COMES)\n"
         "assert not {'jax', 'sklearn', 'pandas'} & set(sys.modules)\n"
     )
     for command, page in zip(["sweep", *commands], printed.split("\f"), strict=False):
         assert any(line.strip().startswith(f"jaxcomp {command}") for line in page.splitlines())
+
+
+def test_help_lists_every_rule_that_a_command_takes(run):
+    fit, sweep = (set(re.findall(r"\w+", run(f"{name} --help").out)) for name in ("fit", "sweep"))
+    assert fit >= {*names.CLASSIFIERS, *names.CODEBOOKS, *names.MAPS}
+    assert sweep >= {*names.CLASSIFIERS}
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes")

@@ -125,7 +125,7 @@ def _open(
 ) -> Sheet:
     path = Path(name)
     if name in datasets.DATASETS and not path.is_file():
-        return arrays.from_columns(datasets.columns(name), datasets.DATASETS[name].label)
+        return arrays.from_columns(datasets.columns(name), datasets.DATASETS[name])
     if not path.exists():
         known = "" if path.suffix else f"; the built-in data sets are {listing(datasets.DATASETS)}"
         raise FileNotFoundError(errno.ENOENT, f"No such file{known}", name)

@@ -34,7 +34,9 @@ CARD = {
 
 def device():
     card = " ".join(f"{name}: {value}" for name, value in CARD.items())
-    target = f'platform_name: "CUDA" device_description_str: {CARD["name"]} gpu_device_info {{ {card} }}'
+    target = (
+        f'platform_name: "CUDA" device_description_str: {CARD["name"]} gpu_device_info {{ {card} }}'
+    )
     found = topologies.get_topology_desc("h100", "cuda", target_config=target, topology="1x1x1")
     return found.devices[0]
 
@@ -44,7 +46,9 @@ def compile_for(function, *args, **options):
     mesh = jax.sharding.Mesh(np.array([device()]), ("card",))
     place = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
     shapes = jax.tree.map(
-        lambda leaf: jax.ShapeDtypeStruct(np.shape(leaf), jax.numpy.result_type(leaf), sharding=place),
+        lambda leaf: jax.ShapeDtypeStruct(
+            np.shape(leaf), jax.numpy.result_type(leaf), sharding=place
+        ),
         args,
     )
     return jax.jit(function, **options).lower(*shapes).compile()
