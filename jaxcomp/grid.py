@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from jaxcomp import checks
-from jaxcomp.pytree import Pytree
+from jaxcomp.core import checks
+from jaxcomp.core.pytree import Pytree
 
 NEIGHBORHOODS = ("gaussian", "bubble")
 METRICS = ("euclidean", "chebyshev")

@@ -10,9 +10,10 @@ import dataclasses
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxcomp import checks, metrics
-from jaxcomp.data import checked_labels
-from jaxcomp.distances import directions
+from jaxcomp import metrics
+from jaxcomp.core import checks
+from jaxcomp.core.distances import directions
+from jaxcomp.planning.data import checked_labels
 from jaxcomp.rules.prototype import PrototypeRule
 from jaxcomp.rules.som import Map
 from jaxcomp.training import Run

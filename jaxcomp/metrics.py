@@ -13,9 +13,10 @@ import numpy as np
 from jax import Array, lax
 from numpy.typing import ArrayLike
 
-from jaxcomp import checks, rowwise
-from jaxcomp.data import check_columns, checked_rows, numbers
-from jaxcomp.distances import directions
+from jaxcomp.core import checks
+from jaxcomp.core.distances import directions
+from jaxcomp.driving import rowwise
+from jaxcomp.planning.data import check_columns, checked_rows, numbers
 from jaxcomp.rules.glvq import GMLVQ
 from jaxcomp.rules.prototype import PrototypeRule
 from jaxcomp.rules.som import Map
@@ -162,7 +163,7 @@ def _winners(rule: PrototypeRule, state: State, X: Array) -> tuple[Array, Array]
 
 
 def _topographic_errors(rule: Map, state: State, X: Array) -> Array:
-    return rule.torn(rule.winners(state, X))
+    return rule.topographic_errors(rule.winners(state, X))
 
 
 def _costs(rule: Map, state: State, X: Array) -> Array:

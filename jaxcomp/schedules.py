@@ -1,4 +1,4 @@
-"""Settings that change over a run, such as a learning rate or a radius.
+"""Axes that change over a run, such as a learning rate or a radius.
 
 A schedule is a number, an array with a value per step, any Optax schedule, or one of the named
 shapes below, which stretch over the run whatever its length.
@@ -13,8 +13,8 @@ import numpy as np
 import optax
 from jax import Array
 
-from jaxcomp import checks, devices
-from jaxcomp.pytree import Pytree
+from jaxcomp.core import checks, devices
+from jaxcomp.core.pytree import Pytree
 
 #: Any of the forms above when a rule is made, and this step's number inside the rule's equation.
 Schedule: TypeAlias = Annotated[Any, "Schedule"]

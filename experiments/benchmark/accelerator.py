@@ -12,7 +12,8 @@ from sklearn.preprocessing import scale
 import jaxcomp as jc
 from experiments.benchmark.datasets import blobs, load
 from experiments.benchmark.timing import first_and_best, seconds
-from jaxcomp import devices, engines
+from jaxcomp import engines
+from jaxcomp.core import devices
 
 CPU, DEVICE = jax.devices("cpu")[0], jax.devices()[0]
 SHAPES = jc.linear, jc.cosine, jc.exponential, jc.inverse_time

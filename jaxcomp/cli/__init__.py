@@ -15,7 +15,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from jaxcomp.cli import cache
 from jaxcomp.cli.outputs import say
-from jaxcomp.io.errors import OptionNeeded
+from jaxcomp.io.tables.errors import OptionNeeded
 
 _COMMANDS = "fit", "predict", "plot", "sweep", "oja"
 _HELP = """Competitive and Hebbian learning in JAX.

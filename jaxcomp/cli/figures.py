@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from jaxcomp import plots
 from jaxcomp.cli.models import Model
-from jaxcomp.io.tables import Table
+from jaxcomp.io.tables.reading import Table
 from jaxcomp.plots.legends import class_colors, class_legend
 from jaxcomp.plots.style import figure, text
 from jaxcomp.rules.glvq import GMLVQ

@@ -12,7 +12,7 @@ from jaxcomp.cli import inputs, outputs
 if TYPE_CHECKING:
     from jaxcomp.cli.models import Model
     from jaxcomp.estimators.base import Estimator
-    from jaxcomp.io.tables import Table
+    from jaxcomp.io.tables.reading import Table
     from jaxcomp.rules.base import Rule
 
 _CLASSIFIER = Parameter(group=Group("Classifiers", sort_key=2))

@@ -10,7 +10,7 @@ from cyclopts import Group, Parameter
 from jaxcomp.cli.outputs import say
 
 if TYPE_CHECKING:
-    from jaxcomp.io.tables import Table
+    from jaxcomp.io.tables.reading import Table
 
 #: The type of every command's `data` argument.
 Data = Annotated[
@@ -84,7 +84,9 @@ def read(
     Returns:
         A table with `X` (float64), `y` (or None), `features` (names) and `label` (a name or None).
     """
-    from jaxcomp.io.tables import read_table  # It loads NumPy, which `--help` can do without.
+    from jaxcomp.io.tables.reading import (
+        read_table,  # It loads NumPy, which `--help` can do without.
+    )
 
     options = dataclasses.asdict(reading)
     table = read_table(data, features=features, keep=keep, labeled=labeled, **options)
@@ -97,7 +99,7 @@ def read(
 def _contents(table: "Table") -> str:
     import numpy as np
 
-    from jaxcomp.io.sheet import counted, listing
+    from jaxcomp.io.tables.sheet import counted, listing
 
     parts = [counted(len(table.X), "row"), counted(len(table.features), "feature")]
     if gaps := int(np.isnan(table.X).sum()):

@@ -9,9 +9,9 @@ import numpy as np
 
 from jaxcomp.cli import inputs, outputs
 from jaxcomp.grid import Grid
-from jaxcomp.io.models import load
-from jaxcomp.io.sheet import counted
-from jaxcomp.io.tables import Table
+from jaxcomp.io.models.files import load
+from jaxcomp.io.tables.reading import Table
+from jaxcomp.io.tables.sheet import counted
 from jaxcomp.rules.prototype import PrototypeRule
 from jaxcomp.training import Run
 

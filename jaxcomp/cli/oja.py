@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from jaxcomp.cli import inputs, outputs
-from jaxcomp.io.errors import OptionNeeded
+from jaxcomp.io.tables.errors import OptionNeeded
 
 _NO_GAPS = "Oja's rule cannot ignore missing values; fill them, or leave out their rows or columns"
 

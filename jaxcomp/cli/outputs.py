@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Self, TextIO
 
 from cyclopts import Parameter
 
-from jaxcomp.atomic import replacing
+from jaxcomp.core.atomic import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -67,8 +67,8 @@ def sweep(
     """
     import jax
 
-    from jaxcomp import comparison
-    from jaxcomp.journal import OtherSweep
+    from jaxcomp.analysis import comparison
+    from jaxcomp.training.journal import OtherSweep
 
     chosen = comparison.searches(rules, shapes, rates, windows)
     table = inputs.read(data, reading, labeled=True)
@@ -102,7 +102,7 @@ def sweep(
 def _report(
     folder: outputs.Folder, results: "dict[str, xarray.Dataset]", ranking: "pd.DataFrame"
 ) -> None:
-    from jaxcomp import comparison
+    from jaxcomp.analysis import comparison
     from jaxcomp.plots import comparisons
 
     for name, one in results.items():

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from jaxcomp import devices, xla
+from jaxcomp.core import devices, xla
 from jaxcomp.engines.blocked import blocked, ganged
 from jaxcomp.engines.feed import Feed
 from jaxcomp.engines.kernel import trust

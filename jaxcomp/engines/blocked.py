@@ -16,7 +16,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxcomp import xla
+from jaxcomp.core import xla
+from jaxcomp.core.xla import pick, put
 from jaxcomp.engines.feed import (
     Feed,
     advanced,
@@ -27,27 +28,26 @@ from jaxcomp.engines.feed import (
 )
 from jaxcomp.rules.prototype import GainRule
 from jaxcomp.state import State
-from jaxcomp.xla import pick, put
 
 _TOLERANCE = 1e-4
 _PROBES = 64
 
 
-def is_accurate(X: np.ndarray, centre: np.ndarray, units: int) -> bool:
+def is_accurate(X: np.ndarray, center: np.ndarray, units: int) -> bool:
     """Whether a product's rounding is small beside the distances that decide a winner.
 
-    Expanding `|x - w|^2` loses about `eps |x - centre| (|x - centre| + |centre|)`: too much
+    Expanding `|x - w|^2` loses about `eps |x - center| (|x - center| + |center|)`: too much
     when groups lie far apart. Rows of X stand in for the units that training will reach.
     """
     rows = np.random.default_rng(0).choice(len(X), min(len(X), _PROBES + units), replace=False)
     if len(rows) < 4:
         return False
-    centred = X[rows].astype(float) - centre
-    probes, stand_ins = np.split(centred, [min(_PROBES, len(rows) // 2)])
+    centered = X[rows].astype(float) - center
+    probes, stand_ins = np.split(centered, [min(_PROBES, len(rows) // 2)])
     lengths = np.linalg.norm(probes, axis=1)
     table = lengths[:, None] ** 2 - 2 * probes @ stand_ins.T + np.sum(stand_ins**2, axis=1)
     runner_up = np.partition(table, min(1, len(stand_ins) - 1), axis=1)[:, :2].max(axis=1)
-    loss = np.finfo(X.dtype).eps * lengths * (lengths + np.linalg.norm(centre))
+    loss = np.finfo(X.dtype).eps * lengths * (lengths + np.linalg.norm(center))
     return bool(np.mean(loss > _TOLERANCE * runner_up) < 0.02)
 
 
@@ -57,7 +57,7 @@ class Block(NamedTuple):
     begin: Array
     length: Array
     x: Array  # [block, features]
-    centred: Array  # [block, features]
+    centered: Array  # [block, features]
     across: Array  # [features, block], the same
     norms: Array  # [block], their squared lengths
     offsets: Array  # [block], the part of a distance to a unit that depends on the sample alone
@@ -75,16 +75,16 @@ def over_blocks(feed: Feed, size: int, advance: Callable[[Block, Any], Any], car
         def copy(t: Array, x: Array) -> Array:
             return put(x, feed.sample(begin + t)[0], t)
 
-        x = lax.fori_loop(0, size, copy, jnp.zeros((size, len(feed.centre)), feed.X.dtype))
-        centred = x - feed.centre[None]
-        offsets = jnp.sum(centred * (x + feed.centre[None]), axis=1)
-        return x, centred, centred.T, jnp.sum(centred**2, axis=1), offsets
+        x = lax.fori_loop(0, size, copy, jnp.zeros((size, len(feed.center)), feed.X.dtype))
+        centered = x - feed.center[None]
+        offsets = jnp.sum(centered * (x + feed.center[None]), axis=1)
+        return x, centered, centered.T, jnp.sum(centered**2, axis=1), offsets
 
     def one(index: Array, carry: Any) -> Any:
         begin = feed.begin + index * size
-        x, centred, across, norms, offsets = xla.one_kernel(gather, begin)
-        length, gram = jnp.minimum(size, feed.end - begin), xla.product(centred, across)
-        return advance(Block(begin, length, x, centred, across, norms, offsets, gram), carry)
+        x, centered, across, norms, offsets = xla.one_kernel(gather, begin)
+        length, gram = jnp.minimum(size, feed.end - begin), xla.product(centered, across)
+        return advance(Block(begin, length, x, centered, across, norms, offsets, gram), carry)
 
     return lax.fori_loop(0, -((feed.begin - feed.end) // size), one, carry)
 
@@ -119,7 +119,7 @@ def ganged(rule: GainRule, states: State, feed: Feed) -> State:
 
 class _Carry(NamedTuple):
     weights: Array  # [features, units * runs]
-    norms: Array  # [units * runs], squared distances from the centre
+    norms: Array  # [units * runs], squared distances from the center
     table: Array  # [block, units * runs], squared distances from the block's samples
 
 
@@ -141,7 +141,7 @@ def _moving_few(
             def move(run: Array, index: Array, carry: _Carry) -> _Carry:
                 unit, gain = pick(units, index, run) * runs + run, pick(values, index, run)
                 weights = rule.move_one(carry.weights, pick(block.x, t), unit, gain, axis=1)
-                norm = jnp.sum((pick(weights, slice(None), unit) - feed.centre) ** 2)
+                norm = jnp.sum((pick(weights, slice(None), unit) - feed.center) ** 2)
                 column = pick(carry.table, slice(None), unit)
                 column = stewart(column, gain, pick(distances, unit), block.between(t))
                 return _Carry(
@@ -160,11 +160,11 @@ def _moving_few(
             last, memory = lax.fori_loop(0, block.length, step, (first, memory))
             return last.weights, last.norms, memory
 
-        return xla.one_kernel(steps, *carry, xla.product(block.centred, carry[0]), in_place=True)
+        return xla.one_kernel(steps, *carry, xla.product(block.centered, carry[0]), in_place=True)
 
     # Columns that lay a multiple of 1 KB apart would all compete for a few sets of the cache.
     weights = jnp.pad(weights, ((0, 0 if width % 256 else 16), (0, 0)))
-    norms = jnp.sum((weights - feed.centre[None]) ** 2, axis=1)
+    norms = jnp.sum((weights - feed.center[None]) ** 2, axis=1)
     size = 16 if runs > 1 else 32
     weights, _, memory = over_blocks(feed, size, advance, (weights.T, norms, memory))
     return weights.T[:width], memory
@@ -174,7 +174,7 @@ def _moving_all(rule: GainRule, state: State, feed: Feed) -> tuple[Array, Any]:
     """Moves go to the table alone. A third product then applies the whole block's gains."""
     units, features = state.weights.shape
     size = 16 if features < 128 else 32
-    centre = feed.centre
+    center = feed.center
 
     def advance(block: Block, carry: tuple[Array, Any]) -> tuple[Array, Any]:
         def step(t: Array, carry: tuple[Array, Array, Array, Any]) -> Any:
@@ -191,7 +191,7 @@ def _moving_all(rule: GainRule, state: State, feed: Feed) -> tuple[Array, Any]:
 
         def steps(weights: Array, memory: Any, products: Array) -> tuple[Array, Array, Any]:
             def add(feature: Array, norms: Array) -> Array:
-                return norms + (pick(weights, feature) - pick(centre, feature)) ** 2
+                return norms + (pick(weights, feature) - pick(center, feature)) ** 2
 
             norms = lax.fori_loop(0, features, add, jnp.zeros(units, weights.dtype), unroll=8)
             table = block.offsets[:, None] + norms[None] - 2 * products
@@ -202,10 +202,10 @@ def _moving_all(rule: GainRule, state: State, feed: Feed) -> tuple[Array, Any]:
             return shares, shares.sum(axis=0), memory
 
         weights, memory = carry
-        products = xla.product(block.centred, weights)
+        products = xla.product(block.centered, weights)
         shares, total, memory = xla.one_kernel(steps, weights, memory, products, in_place=True)
         pull = xla.product(block.across, shares)
-        return weights + (pull - total[None] * (weights - centre[:, None])), memory
+        return weights + (pull - total[None] * (weights - center[:, None])), memory
 
     first = state.weights.T, state.memory
     weights, memory = over_blocks(feed, size, advance, first)

@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 
-from jaxcomp import checks, devices
+from jaxcomp.core import checks, devices
 from jaxcomp.engines import ENGINES, KERNEL_OR_STACKED, costs, lanes
 from jaxcomp.engines.kernel.layout import Layout, best_layout
 from jaxcomp.rules.base import Rule
@@ -113,7 +113,8 @@ def _moves(rule: GainRule, state: State) -> str | None:
 
 def _layout(rule: GainRule, state: State, runs: int) -> Layout | None:
     """How the GPU kernel would hold these runs, if they fit and their gains can be rewritten."""
-    layout = best_layout(*state.weights.shape, runs, state.weights.dtype)
+    units, features = state.weights.shape
+    layout = best_layout(units, features, runs, state.weights.dtype)
     numbers, label = _stand_ins(rule)
     if layout is not None and lanes.can_rewrite(numbers, state, label, layout.unit_lanes):
         return layout

@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxcomp import xla
+from jaxcomp.core import xla
+from jaxcomp.core.xla import pick
 from jaxcomp.engines.shared import Shared
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.state import State
-from jaxcomp.xla import pick
 
 #: An accelerator makes this many steps for each time that the host waits for it.
 STRIDE = 128
@@ -25,7 +25,7 @@ class Feed(NamedTuple):
         y: `[rows]` label codes, or None.
         order: Each run's row number at each step.
         settings: For each setting, each run's value at each step.
-        centre: `[features]`, a point in the midst of the data.
+        center: `[features]`, a point in the midst of the data.
         run: The one run that `sample` and `values` speak for, or None for all of them.
     """
 
@@ -33,7 +33,7 @@ class Feed(NamedTuple):
     y: Any
     order: Shared
     settings: dict[str, Shared]
-    centre: Any
+    center: Any
     begin: Any = 0
     end: Any = 0
     run: Any = None

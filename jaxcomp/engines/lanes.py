@@ -18,7 +18,7 @@ import numpy as np
 from jax import Array, lax
 from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
-from jaxcomp.distances import Leaders, nearest_units
+from jaxcomp.core.distances import SEARCH, Leaders
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.state import State
 
@@ -148,7 +148,7 @@ class Lanes:
 
         def read(atom: Any) -> Parts:
             if isinstance(atom, Literal):
-                return self._constant(np.asarray(atom.val, atom.aval.dtype))
+                return self._constant(np.asarray(atom.val, getattr(atom.aval, "dtype", None)))
             return known[atom]
 
         for equation in _needed(jaxpr):
@@ -158,8 +158,9 @@ class Lanes:
 
     def _apply(self, equation: JaxprEqn, inputs: list[Parts]) -> list[Parts]:
         name, params = equation.primitive.name, equation.params
-        if params.get("name") == nearest_units.__name__ and self.width == 1:
-            return [self._nearest(inputs[0], equation.outvars[0].aval.shape)]
+        result: Any = equation.outvars[0].aval if equation.outvars else None
+        if params.get("name") == SEARCH and self.width == 1:
+            return [self._nearest(inputs[0], result.shape)]
         if name in ("jit", "custom_jvp_call", "custom_vmap_call"):
             inner = params.get("jaxpr") or params.get("call_jaxpr") or params["call"]
             return self._evaluate(inner.jaxpr, inner.consts, inputs)
@@ -168,7 +169,6 @@ class Lanes:
         if name in _REARRANGING:
             return self._rearrange(functools.partial(_REARRANGING[name], **params), inputs)
 
-        result: Any = equation.outvars[0].aval
         items: Iterable[Array]
         if name in ELEMENTWISE:
             operation = functools.partial(self.special.get(name, equation.primitive.bind), **params)
@@ -211,7 +211,7 @@ class Lanes:
 
         def item(*index: int) -> Array:
             units = slice(index[dealt] * self.width, (index[dealt] + 1) * self.width)
-            numbers = array[(*index[:dealt], units, *index[dealt + 1 :])]
+            numbers = np.moveaxis(array, dealt, -1)[index[:dealt] + index[dealt + 1 :]][units]
             return _choose(list(map(jnp.asarray, numbers)), self.place)
 
         return Parts([item(*index) for index in np.ndindex(held)], array.shape)
@@ -253,7 +253,7 @@ class Lanes:
     def _reduce(self, reduction: str, parts: Parts, axes: Sequence[int]) -> list[Array]:
         dtype, dealt = parts.items[0].dtype, self.dealt_axis(parts.shape)
         grid = self._grid(parts.map(_as_number))
-        if dealt in axes and (last := self.units % self.width):
+        if dealt is not None and dealt in axes and (last := self.units % self.width):
             for index in np.ndindex(grid.shape):
                 if index[dealt] == grid.shape[dealt] - 1:  # Not every lane has a last unit.
                     neutral = _neutral(reduction, grid[index].dtype)
@@ -326,7 +326,8 @@ def _rewrite(width: int, rule: GainRule, state: State, label: Any) -> Gains:
         return Parts([array.ravel()[0]] * math.prod(lanes.held(array.shape)), array.shape)
 
     inputs = rule, state.weights[:, 0], label, state.replace(weights=None)
-    return lanes.gains(*jax.tree.map(apart, inputs), features)
+    rule, distances, label, state = jax.tree.map(apart, inputs)
+    return lanes.gains(rule, distances, label, state, features)
 
 
 def _is_key(array: Any) -> bool:

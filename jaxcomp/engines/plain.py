@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxcomp import devices, xla
+from jaxcomp.core import devices, xla
 from jaxcomp.engines.costs import LANES
 from jaxcomp.engines.feed import Feed, each_run, run_axes
 from jaxcomp.rules.base import Rule
@@ -52,7 +52,7 @@ def stacked(rule: Rule, states: State, feed: Feed) -> State:
 
 
 def batch(rule: Rule, states: State, feed: Feed) -> State:
-    """For a rule whose step is a pass over the table, which `feed.X` then is. A chunk is one step."""
+    """For a rule whose step is a pass over `feed.X`. Its chunks are one step long."""
 
     def advance(state: State, feed: Feed) -> State:
         return rule.bind(**feed.values(feed.begin)).update(state, feed.X, feed.y)

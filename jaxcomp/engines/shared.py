@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from jax import Array
 
-from jaxcomp.xla import pick
+from jaxcomp.core.xla import pick
 
 
 class Shared(NamedTuple):

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxcomp import xla
-from jaxcomp.distances import by_feature
+from jaxcomp.core import xla
+from jaxcomp.core.distances import by_feature
 from jaxcomp.engines.feed import (
     Feed,
     advanced,

@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxcomp import checks
+from jaxcomp.core import checks
 from jaxcomp.estimators import batches
-from jaxcomp.io.classes import Saveable
+from jaxcomp.io.models.classes import Saveable
+from jaxcomp.planning.scaling import offset_and_scale
 from jaxcomp.rules.base import Rule
-from jaxcomp.scaling import offset_and_scale
-from jaxcomp.training import Run, train
+from jaxcomp.training import Run
+from jaxcomp.training.train import train
 
 #: Cells are left for `train` and `predict` to check, since they name the one at fault.
 AS_FLOAT64: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": False}

@@ -4,19 +4,15 @@ import dataclasses
 import warnings
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jaxcomp import data, divergence, driver, engines, schedules
-from jaxcomp.engines.feed import Feed
-from jaxcomp.engines.shared import Shared
+from jaxcomp.driving import placement
+from jaxcomp.planning import data
+from jaxcomp.planning.plan import plan_for_rows
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
-from jaxcomp.training import DivergenceWarning, Run, train
-
-#: Rows are fed this many at a time. It divides `schedules.PAGE`, so no block spans two pages.
-_BLOCK = 512
+from jaxcomp.training import Run, single
+from jaxcomp.training.train import train
 
 
 def bounds(X: np.ndarray) -> np.ndarray:
@@ -34,22 +30,20 @@ def begin(rule: Rule, X: np.ndarray, y: Any, options: dict[str, Any]) -> Run:
 
 def learn(run: Run, X: np.ndarray, y: Any, known: np.ndarray) -> Run:
     """The run after one update for each row. `known`, the data's `bounds`, widens to hold them."""
-    rule, name = run.rule, type(run.rule).__name__
+    rule = run.rule
     _check_online(rule)
     rows = data.checked_rows(X, run.state.weights.shape[1], getattr(rule, "gaps", False))
-    codes, unit_codes = _codes(run, y)
+    codes, classes = _codes(run, y)
     _warn_if_spent(rule, run.state, len(rows))
-    known[:] = bounds(np.concatenate([known, bounds(X)]))
+    known[:] = low, high = bounds(np.concatenate([known, bounds(X)]))
 
-    state = _advance(rule, run.state.with_labels(None).replace(codes=unit_codes), rows, codes)
-    center, radius = rule.home(*known)
-    reach, first = (np.linalg.norm(s.weights - center, axis=1).max() for s in (state, run.start))
-    diverged = run.diverged or not reach <= divergence.LIMIT * max(first, radius)
-    if diverged:
-        message = f"{name} diverged by step {int(state.step):,}. Lower the learning rate."
-        warnings.warn(message, DivergenceWarning, stacklevel=3)
-    state = jax.device_put(state).with_labels(run.labels) if np.isfinite(reach) else run.state
-    return dataclasses.replace(run, state=state, diverged=diverged)
+    batch = data.Data(rows, codes, classes, len(rows), low, high, sampler=None, columns=None)
+    plan = plan_for_rows(rule, run.start, run.state, batch)
+    with placement.for_training(plan, "auto", X, scorings=0):
+        outcome = single.carry_out(plan, None, "plain", False, run.state)
+        return dataclasses.replace(
+            run, state=outcome.state, diverged=run.diverged or outcome.diverged
+        )
 
 
 def _check_online(rule: Rule) -> None:
@@ -69,7 +63,7 @@ def _warn_if_spent(rule: Rule, state: State, rows: int) -> None:
 
 
 def _codes(run: Run, y: Any) -> tuple[Any, Any]:
-    """The rows' labels and the units', as indices into the classes."""
+    """The rows' labels as indices into the classes, and those classes."""
     if run.labels is None:
         return None, None
     classes = np.unique(run.labels)
@@ -77,33 +71,4 @@ def _codes(run: Run, y: Any) -> tuple[Any, Any]:
     if codes.min() < 0:
         unknown = y.tolist()[codes.argmin()]
         raise ValueError(f"y has the label {unknown!r}, but the classes are {classes.tolist()}")
-    return codes, data.encode(run.labels, classes)
-
-
-def _advance(rule: Rule, state: State, rows: np.ndarray, codes: Any) -> State:
-    first, horizon = int(state.step), int(state.horizon)
-    states = jax.tree.map(lambda leaf: np.asarray(leaf, _precision(leaf))[None], state)
-    order: Any = np.arange(_BLOCK, dtype=np.int32)[:, None]
-    for block in range(first - first % _BLOCK, first + len(rows), _BLOCK):
-        shown = block - first + order[:, 0]
-        X, y = jax.tree.map(lambda all, at=shown: all.take(at, 0, mode="clip"), (rows, codes))
-        settings: dict[str, Any] = {
-            name: Shared(_values(schedule, block, horizon).astype(rows.dtype))
-            for name, schedule in rule.settings().items()
-        }
-        span = max(first - block, 0), min(first + len(rows) - block, _BLOCK)
-        feed = Feed(X, y, Shared(order), settings, np.zeros_like(rows[0]), *span)
-        states = engines.advance("plain", driver.skeleton(rule), states, feed)
-    return jax.tree.map(lambda leaf: np.asarray(leaf)[0], states)
-
-
-def _values(schedule: schedules.Schedule, block: int, horizon: int) -> np.ndarray:
-    """`[_BLOCK, 1]`, the schedule from step `block` on. Past its end, the last value holds."""
-    begin = min(block, horizon - 1)
-    values = schedules.tabulate(schedule, begin, min(block + _BLOCK, horizon), horizon)
-    return np.pad(values, (0, _BLOCK - len(values)), "edge")[:, None]
-
-
-def _precision(leaf: Any) -> Any:
-    """A model may have been saved in the other precision."""
-    return jnp.result_type(float) if leaf.dtype.kind == "f" else leaf.dtype
+    return codes, classes

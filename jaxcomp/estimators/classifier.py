@@ -10,10 +10,12 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from jaxcomp import checks, metrics, starts
+from jaxcomp import metrics
+from jaxcomp.core import checks
 from jaxcomp.estimators import defaults
 from jaxcomp.estimators.base import AS_FLOAT64, Seed
 from jaxcomp.estimators.prototypes import PrototypeEstimator
+from jaxcomp.planning import starts
 from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
 from jaxcomp.training import Run

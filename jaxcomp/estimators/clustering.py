@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 
-from jaxcomp import checks, maps, metrics
+from jaxcomp import maps, metrics
+from jaxcomp.core import checks
 from jaxcomp.estimators.base import Seed
 from jaxcomp.estimators.prototypes import PrototypeEstimator
 from jaxcomp.grid import Grid

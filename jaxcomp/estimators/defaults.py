@@ -7,10 +7,11 @@ from collections.abc import Callable
 import jax
 import numpy as np
 
+from jaxcomp.driving.divergence import DivergenceWarning
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.glvq import GLVQ
 from jaxcomp.schedules import linear
-from jaxcomp.training import DivergenceWarning, Run
+from jaxcomp.training import Run
 
 # These were chosen by cross-validation on thirteen data sets.
 _RATE, _STEEPNESS, _STEPS_PER_UNIT, _MOST_EPOCHS = 0.3, 12.0, 2500, 200

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from jaxcomp import checks, data
+from jaxcomp.core import checks
 from jaxcomp.estimators.base import Estimator, Seed
+from jaxcomp.planning import data
 from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.hebbian import Oja
@@ -16,7 +17,7 @@ from jaxcomp.training import Run
 
 
 class HebbianPCA(Estimator):
-    """Principal component analysis, one sample at a time. Unlike the bare rules, it centres.
+    """Principal component analysis, one sample at a time. Unlike the bare rules, it centers.
 
     Args:
         n_components: How many components.
@@ -61,7 +62,7 @@ class HebbianPCA(Estimator):
         return self.offset_
 
     def transform(self, X: ArrayLike) -> np.ndarray:
-        """`[rows, components]`, the outputs `w.x` for the centred rows."""
+        """`[rows, components]`, the outputs `w.x` for the centered rows."""
         rows = self.rescale(X)
         return self.run_.predict(rows).astype(float)
 

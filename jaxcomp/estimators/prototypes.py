@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from jaxcomp import checks, metrics
+from jaxcomp import metrics
+from jaxcomp.core import checks
 from jaxcomp.estimators.base import Estimator
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.glvq import GMLVQ

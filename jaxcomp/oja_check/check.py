@@ -6,15 +6,18 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxcomp import checks, data, schedules
+from jaxcomp import schedules
+from jaxcomp.core import checks
+from jaxcomp.driving.divergence import DivergenceWarning
 from jaxcomp.oja_check import stability
 from jaxcomp.oja_check.diagnosis import Ending, diagnose
 from jaxcomp.oja_check.report import OjaReport
 from jaxcomp.oja_check.steady_state import Eigenbasis, steady_state_claims
+from jaxcomp.planning import data
 from jaxcomp.rules.hebbian import Oja
 from jaxcomp.schedules import Schedule
 from jaxcomp.theory import hebbian
-from jaxcomp.training import DivergenceWarning, train
+from jaxcomp.training.train import train
 
 _CHECKPOINTS = 80
 #: The run is judged by the worst of this many readings over this last share of its steps, so that
@@ -38,7 +41,7 @@ def check_oja(
     """Train one `Oja` unit, in float64, and test four claims about it.
 
     1. The steady state has norm 1.
-    2. It is the top eigenvector of the uncentred `C = <x x^T>`.
+    2. It is the top eigenvector of the uncentered `C = <x x^T>`.
     3. It maximises `<y^2>` over unit vectors.
     4. Only that eigenvector is stable.
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxcomp.oja_check import steady_state
 from jaxcomp.oja_check.steady_state import Eigenbasis
-from jaxcomp.rules.linear import RATE_CAP
+from jaxcomp.rules.hebbian_base import RATE_CAP
 from jaxcomp.theory import hebbian
 
 TOO_FEW_STEPS, RATE_TOO_HIGH = "too few steps", "rate too high"

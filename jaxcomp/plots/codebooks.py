@@ -7,8 +7,8 @@ from matplotlib.typing import ColorType
 from numpy.typing import ArrayLike
 from scipy.spatial import Voronoi
 
-from jaxcomp.data import numbers
 from jaxcomp.grid import Grid
+from jaxcomp.planning.data import numbers
 from jaxcomp.plots.style import COLORS, axes, text
 
 #: Far points around a codebook of size 1. They close every cell, even of units in one line.

@@ -9,8 +9,8 @@ import numpy as np
 import xarray
 from matplotlib.figure import Figure
 
+from jaxcomp.analysis.ranking import ranking
 from jaxcomp.plots import style, sweeps
-from jaxcomp.ranks import ranking
 
 
 def convergence(results: Mapping[str, xarray.Dataset]) -> Figure:

@@ -18,7 +18,7 @@ from jaxcomp.plots.style import COLORMAP, axes, text
 from jaxcomp.rules.som import Map
 from jaxcomp.training import Run
 
-#: For each kind of grid, a cell's number of corners and their distance from its centre.
+#: For each kind of grid, a cell's number of corners and their distance from its center.
 _CELLS = {"hexagonal": (6, 3**-0.5), "rectangular": (4, 2**-0.5), "explicit": (24, 0.5)}
 _MOST_PLANES = 100
 

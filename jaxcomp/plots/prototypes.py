@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from jaxcomp import metrics
-from jaxcomp.data import check_columns, checked_labels, checked_rows, encode
+from jaxcomp.planning.data import check_columns, checked_labels, checked_rows, encode
 from jaxcomp.plots.legends import class_colors, class_legend, feature_names
 from jaxcomp.plots.style import COLORS, axes, text
 from jaxcomp.rules.prototype import PrototypeRule

@@ -11,8 +11,9 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from jaxcomp import checks, schedules, xla
-from jaxcomp.pytree import Pytree
+from jaxcomp import schedules
+from jaxcomp.core import checks, xla
+from jaxcomp.core.pytree import Pytree
 from jaxcomp.schedules import Schedule, Shape
 from jaxcomp.state import State
 
@@ -156,9 +157,12 @@ class Rule(Pytree):
         """The length of a run on `[rows, features]` data when none is given."""
         return max(10_000, 10 * len(X))
 
-    def home(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, float]:
-        """The centre and radius of where weights belong, given each feature's range."""
-        return np.zeros_like(low), 1.0
+    def region(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, float] | None:
+        """The center and radius of the ball where weights belong, given each feature's range.
+
+        With None, a run diverges only by overflow or by runaway growth.
+        """
+        return None
 
     def respond(self, state: State, X: Array) -> Array:
         """What `predict` gives for `[rows, features]`: here the `[rows, units]` outputs `w.x`."""

@@ -7,14 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxcomp import checks, search, xla
-from jaxcomp.distances import difference, directions
+from jaxcomp.core import checks, winner_search, xla
+from jaxcomp.core.distances import difference, directions
+from jaxcomp.core.winner_search import Winners
 from jaxcomp.rules.base import Label
 from jaxcomp.rules.lvq import LVQ
 from jaxcomp.rules.margin import blend, ratio, rivals
 from jaxcomp.rules.prototype import Gains
 from jaxcomp.schedules import Schedule, linear
-from jaxcomp.search import Winners
 from jaxcomp.state import State
 
 #: The running mean of `d_J + d_I` remembers about this many samples.
@@ -148,7 +148,7 @@ class GMLVQ(GLVQ):
         if self.distance == "cosine":
             X, weights = directions(X), directions(weights)
         center = weights.mean(axis=0, keepdims=True)
-        return search.euclidean(metric.project(X - center), metric.project(weights - center))
+        return winner_search.euclidean(metric.project(X - center), metric.project(weights - center))
 
     def _offsets(self, x: Array, weights: Array) -> Array:
         """`[units, features]`, e for each unit: between directions, under "cosine"."""

@@ -1,19 +1,26 @@
-"""Hebbian rules for linear units, `y = w.x`. None of them centres the data."""
+"""Hebbian rules for linear units, `y = w.x`. None of them centers the data."""
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxcomp.rules import convergence
+from jaxcomp.rules import hebbian_steps
 from jaxcomp.rules.base import Rule
-from jaxcomp.rules.convergence import NEGLIGIBLE, rank
-from jaxcomp.rules.linear import HebbianRule, capped
+from jaxcomp.rules.hebbian_base import HebbianRule, capped
+from jaxcomp.rules.hebbian_steps import NEGLIGIBLE, rank
 from jaxcomp.schedules import Schedule, constant
 from jaxcomp.state import State
 from jaxcomp.theory.hebbian import tied
 
 
-class Hebb(HebbianRule):
+class _UnitNorm(HebbianRule):
+    """A rule whose weights should have norm 1."""
+
+    def region(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, float]:
+        return np.zeros_like(low), 1.0
+
+
+class Hebb(_UnitNorm):
     """Plain Hebbian learning: `y = w.x`, `w += a y x`.
 
     Each unit turns towards the top eigenvector while its norm grows without bound, so any run
@@ -31,10 +38,10 @@ class Hebb(HebbianRule):
         return 10_000
 
 
-class Oja(HebbianRule):
+class Oja(_UnitNorm):
     """Oja's rule: `y = w.x`, `w += a y (x - y w)` (Oja 1982).
 
-    Each unit tends to the top eigenvector of the uncentred `<x x^T>`, with norm 1.
+    Each unit tends to the top eigenvector of the uncentered `<x x^T>`, with norm 1.
 
     Args:
         learning_rate: The schedule of a, applied as given. With None, a suits data of any scale:
@@ -49,10 +56,10 @@ class Oja(HebbianRule):
         return y * (x[None] - y * weights)
 
 
-class Sanger(HebbianRule):
+class Sanger(_UnitNorm):
     """Sanger's rule: `y = W x`, `w_i += a y_i (x - sum_{j <= i} y_j w_j)` (Sanger 1989).
 
-    Unit i tends to eigenvector i of the uncentred `<x x^T>`, with norm 1.
+    Unit i tends to eigenvector i of the uncentered `<x x^T>`, with norm 1.
 
     Args:
         learning_rate: The schedule of a, applied as given. With None, each unit has `Oja`'s default
@@ -86,16 +93,16 @@ class Sanger(HebbianRule):
         return capped(self.relative_rate * calm / power, energy), power
 
     def default_steps(self, X: np.ndarray, units: int) -> int:
-        return convergence.steps(type(self).__name__, X, units, convergence.in_turn)
+        return hebbian_steps.steps(type(self).__name__, X, units, hebbian_steps.in_turn)
 
     def _goals(self, values: np.ndarray, units: int) -> np.ndarray:
         return np.array([tied(values, unit) & (unit < rank(values)) for unit in range(units)])
 
 
-class OjaSubspace(HebbianRule):
+class OjaSubspace(_UnitNorm):
     """Oja's subspace rule: `y = W x`, `w_i += a y_i (x - sum_j y_j w_j)` (Oja 1989).
 
-    M units tend to some orthonormal basis of the span of the top M eigenvectors of the uncentred
+    M units tend to some orthonormal basis of the span of the top M eigenvectors of the uncentered
     `<x x^T>`. The arguments are those of `Oja`.
     """
 
@@ -114,7 +121,7 @@ class OjaSubspace(HebbianRule):
         return jnp.maximum(jnp.sum(x**2), jnp.sum(_outputs(weights, x) ** 2))
 
     def default_steps(self, X: np.ndarray, units: int) -> int:
-        return convergence.steps(type(self).__name__, X, units, convergence.to_subspace)
+        return hebbian_steps.steps(type(self).__name__, X, units, hebbian_steps.to_subspace)
 
     def _goals(self, values: np.ndarray, units: int) -> np.ndarray:
         within = (values >= values[units - 1]) | tied(values, units - 1)

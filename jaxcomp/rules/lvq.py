@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxcomp.distances import nearest, two_nearest
+from jaxcomp.core.distances import nearest, two_nearest
+from jaxcomp.core.winner_search import Winners
 from jaxcomp.rules.base import Label, Rows
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.schedules import Schedule, linear
-from jaxcomp.search import Winners
 from jaxcomp.state import State
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxcomp.distances import nearest
+from jaxcomp.core.distances import nearest
 
 
 class Rivals(NamedTuple):

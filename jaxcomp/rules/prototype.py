@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxcomp import checks, search, xla
-from jaxcomp.distances import DISTANCES, difference, directions, measure
+from jaxcomp.core import checks, winner_search, xla
+from jaxcomp.core.distances import DISTANCES, difference, directions, measure
+from jaxcomp.core.winner_search import Winners
 from jaxcomp.rules.base import Label, Rows, Rule
-from jaxcomp.search import Winners
 from jaxcomp.state import State
 
 MISSING = ("refuse", "ignore")
@@ -55,10 +55,12 @@ class PrototypeRule(Rule):
     def winners(self, state: State, X: Array) -> Winners:
         """The two nearest units to each of `[rows, features]`."""
         if self.is_euclidean and not self.gaps:
-            return search.euclidean(X, state.weights)
+            return winner_search.euclidean(X, state.weights)
         if self.distance == "cosine" and not self.gaps:
-            return search.euclidean(directions(X), directions(state.weights))
-        return search.by_distances(functools.partial(self.distances, state), X, len(state.weights))
+            return winner_search.euclidean(directions(X), directions(state.weights))
+        return winner_search.by_distances(
+            functools.partial(self.distances, state), X, len(state.weights)
+        )
 
     def errors(self, state: State, X: Array, winners: Winners) -> Array:
         """`[rows]`, the plain distance from each row to its winner: `1 - cos` under "cosine"."""
@@ -79,7 +81,7 @@ class PrototypeRule(Rule):
     def default_steps(self, X: np.ndarray, units: int) -> int:
         return max(super().default_steps(X, units), 200 * units)
 
-    def home(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, float]:
+    def region(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, float]:
         return (low + high) / 2, float(np.linalg.norm(high - low) / 2)
 
     def curves(self, state: State, rows: Rows) -> dict[str, Array]:

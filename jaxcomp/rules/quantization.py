@@ -6,8 +6,8 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxcomp import xla
-from jaxcomp.distances import nearest
+from jaxcomp.core import xla
+from jaxcomp.core.distances import nearest
 from jaxcomp.rules.base import Label
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.schedules import Schedule, exponential

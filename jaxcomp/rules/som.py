@@ -8,13 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxcomp import checks, xla
-from jaxcomp.distances import difference, nearest
+from jaxcomp.core import checks, xla
+from jaxcomp.core.distances import difference, nearest
+from jaxcomp.core.winner_search import Winners
 from jaxcomp.grid import NEIGHBORHOODS, Grid
 from jaxcomp.rules.base import Rows
 from jaxcomp.rules.prototype import GainRule, Gains, PrototypeRule
 from jaxcomp.schedules import Schedule, exponential
-from jaxcomp.search import Winners
 from jaxcomp.state import State
 
 #: The most values of h that are held at once.
@@ -37,7 +37,7 @@ class Map(PrototypeRule):
         """`[units]`, how strongly each unit follows this winner."""
         return self.grid.neighborhood(self.neighborhood, winner, self.radius)
 
-    def torn(self, winners: Winners) -> Array:
+    def topographic_errors(self, winners: Winners) -> Array:
         """`[rows]`, whether a row's two nearest units are not neighbours on the grid."""
         return ~self.grid.adjacent(*winners.units)
 
@@ -60,7 +60,7 @@ class Map(PrototypeRule):
 
     def winner_curves(self, state: State, rows: Rows, winners: Winners) -> dict[str, Array]:
         return super().winner_curves(state, rows, winners) | {
-            "topographic_error": rows.mean(self.torn(winners)),
+            "topographic_error": rows.mean(self.topographic_errors(winners)),
             "cost": rows.mean(self.costs(state, rows.X, winners)),
         }
 

@@ -1,6 +1,6 @@
 """What theory predicts of Hebb's and Oja's rules.
 
-`C = <x x^T>` is uncentred. Its eigenvalues `l_1 >= l_2 >= ...` are always given largest first, its
+`C = <x x^T>` is uncentered. Its eigenvalues `l_1 >= l_2 >= ...` are always given largest first, its
 eigenvectors are `u_k`, and `g_k = l_1 - l_k`. Time `tau` is the sum of the rates so far. The noise
 formulas hold for independent draws (`sampling="independent"`): shuffled epochs are much quieter.
 Everything here is NumPy in float64.
@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from jaxcomp.core.eigen import principal_axes
 
 #: Eigenvalues that differ by no more than this share count as tied.
 TIE = 0.03
@@ -23,12 +25,7 @@ def spectrum(X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     rows = np.asarray(X, float)
     if not rows.any():
         raise ValueError("the data are all zero, so there is no direction to learn")
-    if len(rows) < rows.shape[1]:
-        _, singular_values, vectors = np.linalg.svd(rows, full_matrices=False)
-        values = singular_values**2 / len(rows)
-    else:
-        values, columns = np.linalg.eigh(rows.T @ rows / len(rows))
-        values, vectors = values[::-1].clip(0), columns.T[::-1]
+    values, vectors = principal_axes(rows)
     if not values[0]:
         raise ValueError("the data are too small to square; rescale them")
     return values, vectors

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import integrate
 from scipy.special import ndtr
 
-from jaxcomp import checks
+from jaxcomp.core import checks
 
 #: The sign of class 0 and of class 1, and so of their prototypes.
 _SIGN = np.array([1.0, -1.0])
@@ -172,10 +172,10 @@ def runaway_rate(learning_rate: float, prior: float) -> float:
 
 
 def window_balls(pair: ArrayLike, window: float) -> tuple[np.ndarray, float]:
-    """The window of two prototypes is all of space but two balls: their centres and radius.
+    """The window of two prototypes is all of space but two balls: their centers and radius.
 
     Args:
-        pair: `[2, features]`, the prototypes. The centres have the same shape.
+        pair: `[2, features]`, the prototypes. The centers have the same shape.
         window: e, as for `LVQ21`, above 0 and at most 1.
     """
     w = np.asarray(pair, float)

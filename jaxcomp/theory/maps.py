@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import integrate, optimize
 
-from jaxcomp import checks
+from jaxcomp.core import checks
 from jaxcomp.grid import NEIGHBORHOODS
 from jaxcomp.theory.quantization import Density
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import solve_banded
 from scipy.stats import norm
 
-from jaxcomp import checks
+from jaxcomp.core import checks
 
 #: A probability density of one variable, up to a constant factor. It works on arrays.
 Density = Callable[[np.ndarray], np.ndarray]

@@ -110,7 +110,7 @@ class Layout(NamedTuple):
 
 
 def best_layout(units: int, features: int, runs: int, dtype: np.dtype) -> Layout | None:
-    """The quickest layout for these runs, or None if a model does not fit in a block's registers."""
+    """The quickest layout for these runs, or None if a model outgrows a block's registers."""
     powers = [2**power for power in range(BLOCK.bit_length())]
     layouts = [
         layout

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxcomp import devices
-from jaxcomp.distances import by_feature
+from jaxcomp.core import devices
+from jaxcomp.core.distances import by_feature
 from jaxcomp.engines.feed import Feed, advanced, for_every_unit
 from jaxcomp.engines.kernel.layout import BLOCK, WARP, Layout, best_layout
 from jaxcomp.engines.lanes import Lanes, Parts, map_parts
@@ -66,7 +66,7 @@ def kernel(rule: GainRule, states: State, feed: Feed) -> State:
         y=None if feed.y is None else feed.y[:, None],
         order=Shared(feed.order.table),
         settings={name: Shared(jnp.atleast_2d(s.table)) for name, s in feed.settings.items()},
-        centre=None,
+        center=None,
         begin=jnp.asarray(feed.begin, jnp.int32)[None],
         end=jnp.asarray(feed.end, jnp.int32)[None],
     )
@@ -113,7 +113,9 @@ class _Run:
         across = functools.partial(
             self.threads.across, begin=layout.feature_lanes, end=layout.threads
         )
-        self.lanes = Lanes(layout.units, layout.unit_lanes, place, across, self.threads.special)
+        self.lanes = Lanes(
+            layout.units, layout.unit_lanes, place, across, special=self.threads.special
+        )
 
     def train(self) -> tuple[Parts, Any]:
         """The weights and the memory after the feed's steps."""

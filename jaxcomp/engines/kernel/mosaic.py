@@ -27,7 +27,7 @@ def _own(value: Array) -> Array:
 def _in_each_thread(
     operation: Callable[..., Sequence[ir.Value]], args: Sequence[Any], results: Sequence[Any]
 ) -> list[Array]:
-    """Emit MLIR for a thread's own numbers, and any references to memory, given its result types."""
+    """Emit MLIR for a thread's own numbers and any references to memory. `results` are types."""
     is_memory = [isinstance(arg, jax.Ref) for arg in args]
 
     def emit(context: Any, *values: Any) -> list[mosaic.FragmentedArray]:

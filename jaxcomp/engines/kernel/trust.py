@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcomp import devices
+from jaxcomp.core import devices
 from jaxcomp.engines.feed import Feed
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
@@ -59,7 +59,7 @@ def _trial(states: State, feed: Feed) -> tuple[State, Feed]:
     """
     rng = np.random.default_rng(0)
 
-    def drawn(like: Any, low: float, high: float) -> np.ndarray:
+    def drawn(like: Any, low: float, high: float) -> Any:
         return np.resize(rng.uniform(low, high, 99_991).astype(like.dtype), like.shape)
 
     settings = {name: s.holding(drawn(s.table, 0.2, 0.6)) for name, s in feed.settings.items()}

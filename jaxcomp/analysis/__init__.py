@@ -1,0 +1,1 @@
+"""Conclusions from a sweep's results."""

@@ -1,0 +1,1 @@
+"""What every other layer stands on: pytrees, checks, devices, distances and XLA."""

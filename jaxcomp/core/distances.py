@@ -1,0 +1,146 @@
+"""How far a sample is from each unit, and which units are nearest."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.custom_batching import custom_vmap
+
+from jaxcomp.core import xla
+
+DISTANCES = ("euclidean", "cosine", "dot")
+
+
+def difference(x: Array, weights: Array, gaps: bool) -> Array:
+    """`x - weights`. With `gaps`, it is 0 wherever x is missing."""
+    return jnp.where(jnp.isnan(x), 0, x - weights) if gaps else x - weights
+
+
+def directions(vectors: Array) -> Array:
+    """`[..., features]` scaled to length 1. A zero vector stays zero."""
+    length = jnp.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / jnp.where(length > 0, length, 1)
+
+
+def measure(distance: str, x: Array, weights: Array, gaps: bool) -> Array:
+    """`[units]`, least for the winner, from `[features]` and `[units, features]`.
+
+    It is `|x - w|^2` for "euclidean", the same between the two directions for "cosine" (which is
+    `2 - 2 cos`), and `-w.x` for "dot".
+    """
+    if distance == "euclidean":
+        return jnp.sum(difference(x[None], weights, gaps) ** 2, axis=-1)
+    x = x[None]
+    if gaps:
+        x, weights = jnp.nan_to_num(x), jnp.where(jnp.isnan(x), 0, weights)
+    if distance == "dot":
+        return 0 - jnp.sum(weights * x, axis=-1)
+    return jnp.sum((directions(x) - directions(weights)) ** 2, axis=-1)
+
+
+def by_feature(x: Iterable[Array], weights: Iterable[Array], gaps: bool = False) -> Array:
+    """`|x - w|^2` for a few features that lie along the first axis. The other axes broadcast."""
+    squares = [difference(*pair, gaps) ** 2 for pair in zip(x, weights, strict=True)]
+    while xla.tuning() and len(squares) > 1:  # On a CPU, one long chain would wait on itself.
+        squares = [sum(squares[i + 1 : i + 2], squares[i]) for i in range(0, len(squares), 2)]
+    return sum(squares[1:], squares[0])
+
+
+def nearest(distances: Array) -> Array:
+    """The index of the least of `[units]` distances. A tie goes to the lowest; NaN never wins."""
+    return _nearest(_one_sample("nearest", distances))[0]
+
+
+def two_nearest(distances: Array) -> Array:
+    """`[2]`, the indices of the least and the next least of `[units]` distances."""
+    return _two_nearest(_one_sample("two_nearest", distances))
+
+
+def _one_sample(name: str, distances: Array) -> Array:
+    """`[units]` distances, through which no gradient flows."""
+    if jnp.ndim(distances) != 1:
+        raise ValueError(
+            f"{name} takes one sample's [units] distances, not shape {jnp.shape(distances)}; "
+            f"for a [rows, units] table, use jax.vmap(jc.{name})"
+        )
+    return lax.stop_gradient(distances)
+
+
+def best_two(table: Array) -> tuple[Array, Array]:
+    """For each column of a `[units, n]` table: the `[2, n]` nearest units and their distances."""
+    if not xla.tuning():
+        units = _by_minima(table, 2)
+        return units, jnp.take_along_axis(table, units, axis=0)
+
+    # On a CPU, one pass down the table keeps the columns in the vector lanes.
+    def visit(unit: Array, leaders: Leaders) -> Leaders:
+        return leaders.after(unit, xla.pick(table, unit))
+
+    best = lax.fori_loop(0, len(table), visit, Leaders.none(table[0]), unroll=4)
+    return jnp.stack(best[:2]), jnp.stack(best[2:])
+
+
+class Leaders(NamedTuple):
+    """The two nearest units so far, and their distances, in a search that visits units in order."""
+
+    first: Array
+    second: Array
+    least: Array
+    next_least: Array
+
+    @classmethod
+    def none(cls, like: Array) -> Self:
+        """The leaders before any visit, for distances of this shape and type."""
+        nobody, far = jnp.zeros(like.shape, jnp.int32), jnp.full_like(like, jnp.inf)
+        return cls(nobody, nobody, far, far)
+
+    def after(self, unit: Array | int, d: Array) -> Self:
+        """The leaders once `unit` is found at distance d."""
+        wins, places, unit = d < self.least, d < self.next_least, jnp.asarray(unit, jnp.int32)
+        return type(self)(
+            jnp.where(wins, unit, self.first),
+            jnp.where(wins, self.first, jnp.where(places, unit, self.second)),
+            jnp.where(wins, d, self.least),
+            jnp.where(wins, self.least, jnp.where(places, d, self.next_least)),
+        )
+
+
+def _by_minima(distances: Array, count: int) -> Array:
+    """`[count, ...]`, the indices of the least values along the first axis."""
+    # These integers sort as the distances do. Their minimum vectorises, and a float's does not.
+    integer = jnp.iinfo(f"int{8 * distances.dtype.itemsize}")
+    bits = lax.bitcast_convert_type(distances, integer.dtype)
+    keys = jnp.where(bits < 0, bits ^ integer.max, bits)
+    keys = jnp.where(jnp.isnan(distances), integer.max, keys)
+    units, found = lax.broadcasted_iota(jnp.int32, keys.shape, 0), []
+    for _ in range(count):
+        least = keys == keys.min(axis=0, keepdims=True)
+        found.append(jnp.where(least, units, len(keys) - 1).min(axis=0))
+        keys = jnp.where(units == found[-1][None], integer.max, keys)
+    return jnp.stack(found)
+
+
+#: The name by which an engine that rewrites a rule knows the search in its trace.
+SEARCH = "_nearest_units"
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _nearest_units(distances: Array, count: int) -> Array:
+    return _by_minima(distances, count)
+
+
+def _search(count: int) -> Callable[[Array], Array]:
+    """The search for the `count` nearest units, which under `vmap` puts the batch last."""
+
+    @custom_vmap
+    def search(distances: Array) -> Array:
+        return _nearest_units(distances, count)
+
+    search.def_vmap(lambda size, batched, distances: (best_two(distances.T)[0][:count].T, True))
+    return search
+
+
+_nearest, _two_nearest = _search(1), _search(2)

@@ -1,0 +1,96 @@
+"""The two nearest units to each of many rows, a block of rows at a time."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxcomp.core import devices, xla
+from jaxcomp.core.distances import best_two, by_feature, measure
+
+_TABLE_CELLS = 2**16
+_FEW_FEATURES = 8
+
+
+class Winners(NamedTuple):
+    """The winner and the runner-up of each row.
+
+    Attributes:
+        units: `[2, rows]`, their indices.
+        distances: `[2, rows]`, their distances as a rule sees them: squared, if Euclidean.
+    """
+
+    units: Array
+    distances: Array
+
+
+def by_distances(distances: Callable[[Array], Array], X: Array, units: int) -> Winners:
+    """Search with any function from a row to its `[units]` distances."""
+    return _in_blocks(lambda rows: _best_two(jax.vmap(distances, out_axes=1)(rows)), X, units)
+
+
+def euclidean(X: Array, weights: Array) -> Winners:
+    """Search by squared Euclidean distance. The winners are those that direct differences give.
+
+    A matrix product ranks the units, and any block in which its rounding could have changed a
+    winner is done again directly.
+    """
+    units, features = weights.shape
+
+    def direct_table(rows: Array) -> Array:
+        if features <= _FEW_FEATURES:
+            return by_feature(rows.T[:, None, :], weights.T[:, :, None])
+        return jax.vmap(lambda x: measure("euclidean", x, weights, gaps=False))(rows).T
+
+    if features <= _FEW_FEATURES or not devices.on_cpu():
+        return _in_blocks(lambda rows: _best_two(direct_table(rows)), X, units)
+
+    center = weights.mean(axis=0, keepdims=True)
+    centered = weights - center
+    offsets = jnp.sum(centered * (weights + center), axis=1, keepdims=True)
+    reach = jnp.linalg.norm(centered, axis=1).max()
+    rounding = (4 + 2 * features**0.5) * jnp.finfo(X.dtype).eps * reach
+
+    def block(rows: Array) -> Winners:
+        # |x - w|^2, less a term that is the same for all units.
+        products = xla.product(-2 * centered, rows.T)
+
+        def rank(products: Array) -> Winners:
+            def directly(pair: Array) -> Array:
+                return jnp.sum((rows[None] - weights[pair]) ** 2, axis=-1)
+
+            ranked = _best_two(offsets + products)
+            found = Winners(ranked.units, directly(ranked.units))
+            error = rounding * (jnp.linalg.norm(rows, axis=1) + jnp.linalg.norm(center) + reach)
+            gap = ranked.distances[1] - ranked.distances[0]
+            sure = (gap > error) & (found.distances[1] > 256 * error)
+            return lax.cond(sure.all(), lambda: found, lambda: _best_two(direct_table(rows)))
+
+        return xla.one_kernel(rank, products)
+
+    return _in_blocks(block, X, units, inline=False)
+
+
+def _best_two(table: Array) -> Winners:
+    return Winners(*best_two(table))
+
+
+def _in_blocks(
+    search: Callable[[Array], Winners], X: Array, units: int, inline: bool = True
+) -> Winners:
+    rows = len(X)
+    size = 256 if 256 * units <= _TABLE_CELLS else 64
+    size = min(rows, size if devices.on_cpu() else 16 * size)
+
+    def fill(index: Array, found: Winners) -> Winners:
+        begin = jnp.minimum(index * size, rows - size)
+        block = lax.dynamic_slice_in_dim(X, begin, size)
+        part = xla.one_kernel(search, block) if inline else search(block)
+        return jax.tree.map(
+            lambda whole, part: lax.dynamic_update_slice_in_dim(whole, part, begin, 1), found, part
+        )
+
+    empty = Winners(jnp.zeros((2, rows), jnp.int32), jnp.zeros((2, rows), X.dtype))
+    return lax.fori_loop(0, -(-rows // size), fill, empty)

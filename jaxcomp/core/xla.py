@@ -1,0 +1,175 @@
+"""Getting a tight loop out of XLA's CPU compiler. Nothing here changes a global setting.
+
+XLA runs each operation in a loop as a separate kernel, at about a microsecond a step, unless the
+loop is tiny. `one_kernel` asks for the treatment of a tiny loop at any size: the whole loop
+becomes one native function, with real branches and no dispatch between operations.
+"""
+
+import contextvars
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from jaxcomp.core import devices
+
+# Do not add xla_cpu_copy_insertion_use_region_analysis: in jaxlib 0.10 it drops needed copies.
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_cpu_prefer_vector_width": 512,
+    # A sweep gives each core its own tile, which beats sharing one operation between cores.
+    "xla_cpu_multi_thread_eigen": False,
+    # The first pass would split each reduction into windows that do not vectorise.
+    "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
+    # Library fusions cannot be placed inside one kernel.
+    "xla_cpu_experimental_ynn_fusion_type": "",
+}
+
+#: JAX primitives known to compile inside one kernel. Sorting and scattering are among the rest.
+_INLINE_PRIMITIVES = frozenset(
+    """abs add add_any and argmax argmin atan2 bitcast_convert_type broadcast_in_dim ceil clamp
+    closed_call concatenate cond convert_element_type copy cos custom_jvp_call custom_vmap_call div
+    dot_general dynamic_slice dynamic_update_slice empty eq erf exp exp2 expm1 floor gather ge gt
+    integer_pow iota is_finite jit le log log1p logistic lt max min mul ne neg not or pad pow
+    reduce_and reduce_max reduce_min reduce_or reduce_prod reduce_sum rem reshape rev round rsqrt
+    scan select_n shift_left shift_right_arithmetic sign sin slice
+    split sqrt square squeeze stack stop_gradient sub tanh tile
+    transpose unstack while xor""".split()  # noqa: SIM905
+)
+
+
+_tuning = contextvars.ContextVar("tuning", default=False)
+
+
+def tuning() -> bool:
+    """Whether the code now being traced is inside `jit` below, and will run on a CPU."""
+    return _tuning.get()
+
+
+@functools.cache
+def _accepts_options() -> bool:
+    """Whether this XLA knows the options. If a later one does not, all still runs, more slowly."""
+    try:
+        jax.jit(lambda: None).lower().compile(_CPU_OPTIONS)
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
+
+
+def jit(
+    function: Callable[..., Any], donate: int | None = None, **arguments: Any
+) -> Callable[..., Any]:
+    """`jax.jit` for a top-level function that may use `one_kernel`.
+
+    An accelerator may reuse the memory of the argument numbered `donate`.
+    """
+
+    @functools.wraps(function)
+    def marked(*args: Any) -> Any:
+        token = _tuning.set(True)
+        try:
+            return function(*args)
+        finally:
+            _tuning.reset(token)
+
+    tuned = jax.jit(marked, compiler_options=_CPU_OPTIONS, **arguments)
+    usual = jax.jit(function, **arguments)
+    donating = jax.jit(function, donate_argnums=donate, **arguments)
+
+    @functools.wraps(function)
+    def call(*args: Any) -> Any:
+        if not devices.on_cpu():
+            return donating(*args)
+        return (tuned if _accepts_options() else usual)(*args)
+
+    return call
+
+
+def one_kernel(function: Callable[..., Any], *args: Any, in_place: bool = False) -> Any:
+    """`function(*args)`, compiled as one CPU kernel if it can be.
+
+    With `in_place`, the first array in `args` is not copied, and the function must read it.
+    """
+    if not tuning():
+        return function(*args)
+    traced, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
+    evaluate = functools.partial(jax.core.eval_jaxpr, traced.jaxpr)
+    structure, leaves = jax.tree.structure(shapes), jax.tree.leaves(args)
+    if not set(_primitives(traced)) <= _INLINE_PRIMITIVES:
+        return jax.tree.unflatten(structure, evaluate(traced.consts, *leaves))
+
+    # jaxlib 0.10 aborts if optimisation leaves a kernel with an unread input, so the inputs are
+    # handed back too, through barriers that stop anything from pruning them.
+    @jax.jit
+    def kernel(constants: list[Any], leaves: list[Any]) -> Any:
+        inputs = constants, leaves[in_place:]
+        return lax.optimization_barrier((evaluate(constants, *leaves), inputs))
+
+    (first, *others), inputs = kernel(traced.consts, leaves)
+    first = set_xla_metadata(first, xla_cpu_small_call="true", inlineable="false")
+    return jax.tree.unflatten(structure, lax.optimization_barrier(([first, *others], inputs))[0])
+
+
+def repeat_if(needed: Array, count: int, change: Callable[[Any, Any], Any], value: Any) -> Any:
+    """Fold `change(index, value)` over `range(count)`. A CPU skips it all unless it is `needed`.
+
+    There it is a real loop, so XLA changes `value` in place, and does not work out again for each
+    element what `change` reads from outside.
+    """
+    if tuning():
+        return lax.fori_loop(0, jnp.where(needed, count, 0), change, value)
+    return functools.reduce(lambda value, index: change(index, value), range(count), value)
+
+
+def in_memory(value: Array, never: Array) -> Array:
+    """`value`, which a CPU then works out once and stores, and not again for each of its uses.
+
+    It passes through a loop that is entered `never`, which XLA must not be able to see.
+    """
+    if not tuning():
+        return value
+    return lax.fori_loop(0, never.astype(jnp.int32), lambda _, kept: jnp.zeros_like(kept), value)
+
+
+def map_rows(function: Callable[[Any], Any], arrays: Any, most: int | None) -> Any:
+    """`lax.map`, in equal batches of at most `most` so that it compiles once. None takes one."""
+    if most is None:
+        return lax.map(function, arrays)
+    count = len(jax.tree.leaves(arrays)[0])
+    batches = -(-count // most)
+    size = -(-count // batches)
+    filled = jax.tree.map(lambda a: a[jnp.minimum(jnp.arange(batches * size), count - 1)], arrays)
+    return jax.tree.map(lambda a: a[:count], lax.map(function, filled, batch_size=size))
+
+
+def pick(table: Array, *indices: Any) -> Array:
+    """`table[indices]`, clamped, with no test for negative indices."""
+    return table.at[indices].get(mode="clip", wrap_negative_indices=False)
+
+
+def put(table: Array, values: Array, index: Any, axis: int = 0) -> Array:
+    """`table` with one slice along `axis` replaced, in place."""
+    return lax.dynamic_update_index_in_dim(table, values, index, axis, allow_negative_indices=False)
+
+
+def product(a: Array, b: Array) -> Array:
+    """`a @ b` at full precision. A CPU always has it, and asking there can cost a slower method."""
+    return jnp.matmul(a, b, precision="default" if tuning() else "highest")
+
+
+def _primitives(jaxpr: Any) -> Iterator[str]:
+    """The name of every operation in a traced program, nested ones included."""
+    for equation in jaxpr.eqns:
+        # Inside a kernel, jaxlib 0.10 multiplies two matrices by a naive loop.
+        slow = equation.primitive.name == "dot_general" and equation.outvars[0].aval.ndim > 1
+        yield (
+            "matrix product"
+            if slow and equation.outvars[0].aval.size > 256
+            else equation.primitive.name
+        )
+        for parameter in jax.tree.leaves(equation.params):
+            if hasattr(parameter, "eqns"):
+                yield from _primitives(parameter)

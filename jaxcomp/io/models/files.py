@@ -1,0 +1,46 @@
+"""Saving and loading runs and fitted estimators."""
+
+import os
+from typing import Any
+
+from jaxcomp.io.models import archive
+from jaxcomp.io.models.archive import ModelFileError
+from jaxcomp.io.models.as_json import Decoder, Encoder
+from jaxcomp.io.models.classes import Saveable
+from jaxcomp.training import Run
+
+
+def save(path: str | os.PathLike[str], model: Run | Saveable) -> None:
+    """Write a `Run` or a fitted estimator to exactly this path, in place of any file there.
+
+    The file holds all that is needed to predict and to go on training, and no pickle. The write
+    is atomic: a crash or a full disk leaves the earlier file whole. An Optax schedule is stored as
+    its value at each step.
+    """
+    if not isinstance(model, Run | Saveable):
+        raise TypeError(
+            f"save(path, model) takes a Run or a jaxcomp estimator, not a {type(model).__name__}"
+        )
+    run = model if isinstance(model, Run) else getattr(model, "run_", None)
+    if run is None:
+        raise ValueError(f"this {type(model).__name__} is not fitted; call fit before save")
+    encode = Encoder(run.state)
+    archive.write(path, encode(model), encode.arrays)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The `Run` or estimator that `save` wrote. Loading runs no code from the file.
+
+    A rule of your own loads once its class has been defined or imported.
+
+    Raises:
+        ModelFileError: A `ValueError`, if the file is foreign, truncated, damaged or too new.
+    """
+    description, arrays = archive.read(path)
+    try:
+        model = Decoder(arrays)(description)
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise ModelFileError(f"{path} cannot be loaded: {error}") from error
+    if not isinstance(model, Run | Saveable):
+        raise ModelFileError(f"{path} holds neither a run nor an estimator")
+    return model

@@ -1,0 +1,1 @@
+"""From the arguments of `train` or `sweep` to a checked plan."""

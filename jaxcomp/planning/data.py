@@ -1,0 +1,244 @@
+"""The user's rows and labels, checked and put in the form that engines take."""
+
+import dataclasses
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxcomp.core import devices
+
+#: `key -> (x, label)` or `key -> x`: endless synthetic data.
+Sampler = Callable[[Array], Any]
+
+#: How many of a sampler's draws stand in for a table, in starts and curves.
+_STAND_IN_ROWS = 4096
+
+
+@dataclasses.dataclass(frozen=True)
+class Data:
+    """A checked data set.
+
+    Attributes:
+        X: `[rows, features]`: the `given` rows that may train, then any validation rows.
+        y: `[rows]` indices into `classes` (-1 for a label that is not among them), or None.
+        low, high: `[features]`, the range of the given rows.
+        columns: The features' names, if X had any.
+    """
+
+    X: Array | np.ndarray
+    y: Any
+    classes: Any
+    given: int
+    low: np.ndarray
+    high: np.ndarray
+    sampler: Sampler | None
+    columns: tuple[str, ...] | None
+    _placed: dict[jax.Device, Any] = dataclasses.field(default_factory=dict, repr=False)
+
+    def placed(self) -> tuple[Array, Any]:
+        """X and y on the current device, to which they are sent once."""
+        if (device := devices.current()) not in self._placed:
+            X = self.X if self.X.device == device else np.asarray(self.X)
+            self._placed[device] = jax.device_put((X, self.y))
+        return self._placed[device]
+
+    @functools.cached_property
+    def table(self) -> np.ndarray:
+        """The given rows, on the host."""
+        return np.asarray(self.X)[: self.given]
+
+    @functools.cached_property
+    def center(self) -> np.ndarray:
+        """`[features]`, a point in the midst of the data."""
+        rows = self.table[:: max(1, self.given // 256)]
+        return np.where(np.isnan(rows), self.low, rows).mean(axis=0).astype(self.X.dtype)
+
+
+def prepare(X: Any, y: Any, valid: Any, gaps: bool, known_classes: Any = None) -> Data:
+    """Check a table or a sampler, its labels and any validation rows."""
+    sampler = X if callable(X) else None
+    if sampler is not None:
+        if y is not None:
+            raise ValueError("a sampler gives its own labels, so y must be None")
+        X, y = draw(sampler, np.uint32(2**32 - 1), np.arange(_STAND_IN_ROWS))
+    table, columns = numbers(X, "X"), _column_names(X)
+    low, high = extent(table, "X", gaps)
+    _check_resolution(low, high)
+    given, classes = len(table), None
+    codes: Any = None
+    if y is not None:
+        labels = checked_labels(y, given, "y")
+        classes = np.unique(labels)
+        if known_classes is not None:
+            classes = _with_classes(classes, known_classes)
+        codes = encode(labels, classes)
+    if valid is not None:
+        more, more_labels = valid if _is_pair(valid) else (valid, None)
+        check_columns(more, columns, "valid X")
+        table = np.concatenate([table, checked_rows(more, table.shape[1], gaps, "valid X")])
+        if classes is not None:
+            more_codes = encode(checked_labels(more_labels, len(more), "valid y"), classes)
+            if (more_codes < 0).all():
+                raise ValueError(f"no label in valid y is among the classes {classes.tolist()}")
+            codes = np.append(codes, more_codes)
+    # `astype` copies. JAX may share an array's memory, and the user may change theirs later.
+    rows = jax.device_put(table.astype(jnp.result_type(float)))
+    return Data(rows, codes, classes, given, low, high, sampler, columns)
+
+
+def _is_pair(valid: Any) -> bool:
+    """Whether this is rows and their labels, and not a table of two rows."""
+    if not isinstance(valid, tuple | list) or len(valid) != 2:
+        return False
+    return isinstance(valid, tuple) or np.ndim(valid[0]) == 2
+
+
+def _column_names(X: Any) -> tuple[str, ...] | None:
+    return tuple(map(str, X.columns)) if hasattr(X, "columns") else None
+
+
+def check_columns(X: Any, columns: tuple[str, ...] | None, name: str = "X") -> None:
+    """Refuse a DataFrame that has one of the training `columns` in another place."""
+    known = set(columns or ())
+    for place, (got, wanted) in enumerate(zip(_column_names(X) or (), columns or (), strict=False)):
+        if got != wanted and got in known:
+            raise ValueError(
+                f"column {place} of {name} is {got!r}, but in training it was {wanted!r}; "
+                "put the columns in the same order"
+            )
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def draw(sampler: Sampler, seed: Any, steps: Any) -> tuple[Array, Any]:
+    """The `[steps, features]` samples and `[steps]` labels that a seed gives at those steps."""
+    key = jax.random.key(seed)
+    drawn = jax.vmap(lambda step: sampler(jax.random.fold_in(key, step)))(steps)
+    X, y = drawn if isinstance(drawn, tuple) else (drawn, None)
+    return X.astype(float), y
+
+
+def numbers(X: Any, name: str) -> np.ndarray:
+    """X as a `[rows, features]` array of real numbers. Masked cells become NaN."""
+    if hasattr(X, "toarray"):
+        raise ValueError(f"{name} is sparse; pass {name}.toarray()")
+    for column, dtype in X.dtypes.items() if hasattr(X, "select_dtypes") else ():
+        if dtype.kind in "mM":
+            raise ValueError(f"column {column!r} of {name} holds times; drop it or make it numbers")
+    try:
+        table = np.asarray(X.astype(float).filled(np.nan) if np.ma.is_masked(X) else X)
+        if table.dtype.kind in "OUS" and table.ndim == 2:
+            table = (
+                X.to_numpy(float, na_value=np.nan) if hasattr(X, "columns") else table.astype(float)
+            )
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a table of numbers: {error}") from None
+    if table.ndim != 2:
+        hint = "; for one feature, use reshape(-1, 1)" if table.ndim == 1 else ""
+        raise ValueError(f"{name} must be [rows, features], not of shape {table.shape}{hint}")
+    if not table.size:
+        raise ValueError(f"{name} is empty: its shape is {table.shape}")
+    if table.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {table.dtype}")
+    return table
+
+
+def checked_rows(X: Any, features: int, gaps: bool, name: str = "X") -> np.ndarray:
+    """X as checked `[rows, features]` floats, for a model that has `features` features."""
+    table = numbers(X, name)
+    if table.shape[1] != features:
+        raise ValueError(f"{name} has {table.shape[1]} features, but the model has {features}")
+    _check_cells(table, name, gaps, np.array([table.min(), table.max()], float))
+    return table.astype(jnp.result_type(float), copy=False)
+
+
+def extent(table: np.ndarray, name: str, gaps: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's least and greatest value, once every cell is known to be usable."""
+    bounds = np.array([table.min(axis=0), table.max(axis=0)], float)
+    _check_cells(table, name, gaps, bounds)
+    if np.isnan(bounds).any():
+        bounds = np.array([np.fmin.reduce(table), np.fmax.reduce(table)], float)
+        if (empty := np.flatnonzero(np.isnan(bounds[0]))).size:
+            raise ValueError(f"column {empty[0]} of {name} has no values")
+    return bounds[0], bounds[1]
+
+
+def _check_cells(table: np.ndarray, name: str, gaps: bool, bounds: np.ndarray) -> None:
+    """The bounds show at no further cost whether any cell needs finding."""
+    precision = np.finfo(jnp.result_type(float))
+    largest = float(precision.max) ** 0.5 / (1000 * table.shape[1] ** 0.5)
+    if (np.abs(bounds) <= largest).all():
+        return
+    absent = np.isnan(table)
+    wrong = (np.abs(table) > np.float64(largest)) | (absent & (not gaps))
+    if wrong.any():
+        row, column = np.unravel_index(wrong.argmax(), wrong.shape)
+        value = table[row, column]
+        cell = f"{name} has {'NaN' if np.isnan(value) else value} at row {row}, column {column}"
+        if np.isnan(value):
+            raise ValueError(f"{cell}; fill it, or give a prototype rule missing='ignore'")
+        if np.isinf(value):
+            raise ValueError(f"{cell}; values must be finite")
+        raise ValueError(f"{cell}, too large to square in {precision.dtype}; rescale the data")
+    if (empty := np.flatnonzero(absent.all(axis=1))).size:
+        raise ValueError(f"row {empty[0]} of {name} has no values")
+
+
+def _check_resolution(low: np.ndarray, high: np.ndarray) -> None:
+    precision = np.finfo(jnp.result_type(float))
+    spread, size = (high - low).max(), np.maximum(np.abs(low), np.abs(high))
+    if 0 < (span := spread or size.max()) < 1e4 * float(precision.tiny) ** 0.5:
+        raise ValueError(
+            f"X spans only {span:g}, too little to square in {precision.dtype}; rescale the data"
+        )
+    if spread > 0 and size.max() * precision.eps > spread / 100:
+        raise ValueError(
+            f"column {size.argmax()} of X lies near {size.max():g} while no column spans more than "
+            f"{spread:g}, which {precision.dtype} cannot resolve; subtract the mean first"
+        )
+
+
+def checked_labels(y: Any, rows: int, name: str) -> np.ndarray:
+    """y as `[rows]` labels, none of them missing."""
+    labels = np.asarray(y)
+    if labels.shape != (rows,):
+        got = "it is missing" if y is None else f"its shape is {labels.shape}"
+        raise ValueError(f"{name} needs one label for each of {rows} rows, but {got}")
+    # NumPy would make text of a NaN that shares a list with text.
+    cells = np.array(y, object) if labels.dtype.kind == "U" and isinstance(y, list) else labels
+    if cells.dtype.kind == "O":
+        import pandas as pd  # Slow to import, and needed only for labels of this kind.
+
+        absent = pd.isna(cells)
+        if len({isinstance(label, str) for label in cells[~absent]}) > 1:
+            raise ValueError(f"{name} mixes text and numbers; use one kind of label")
+    else:
+        absent = labels != labels
+    absent = absent | np.ma.getmask(y)
+    if absent.any():
+        raise ValueError(f"{name} has no label at row {absent.argmax()}")
+    return labels
+
+
+def encode(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's index in the sorted `classes`, or -1."""
+    distinct, inverse = np.unique(labels, return_inverse=True)
+    index = {label: code for code, label in enumerate(classes.tolist())}
+    return np.array([index.get(label, -1) for label in distinct.tolist()], np.int32)[inverse]
+
+
+def _with_classes(classes: np.ndarray, known: Any) -> np.ndarray:
+    """The classes of a given start, in the data's own type if the two have the same ones."""
+    known = np.unique(np.asarray(known))
+    orphans = classes[encode(classes, known) < 0].tolist()
+    if len(orphans) == len(classes):
+        raise ValueError(f"the start's labels {known.tolist()} are none of y's, {orphans}")
+    if orphans:
+        message = f"the start has no prototype of {orphans}, so those rows are always misclassified"
+        warnings.warn(message, stacklevel=6)
+    return classes if len(known) == len(classes) and not orphans else known

@@ -1,0 +1,85 @@
+"""Training one run."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+from jaxcomp.driving import placement
+from jaxcomp.planning.plan import make_plan
+from jaxcomp.rules.base import Rule
+from jaxcomp.training import single
+from jaxcomp.training.run import Run
+
+
+def train(
+    rule: Rule,
+    X: Any,
+    y: Any = None,
+    *,
+    units: Any = None,
+    steps: int | None = None,
+    seed: int = 0,
+    valid: Any = None,
+    start: Any = None,
+    order: Any = None,
+    sampling: str = "shuffle",
+    missing: str | None = None,
+    checkpoints: int | Iterable[int] = 10,
+    trajectory: bool = False,
+    stop: int | None = None,
+    progress: bool = True,
+    engine: str = "auto",
+) -> Run:
+    """Train one run, a sample at a time.
+
+    Args:
+        rule: A rule with its settings, such as `LVQ1()`.
+        X: `[rows, features]`, or a sampler `key -> (x, label)` for endless synthetic data.
+        y: `[rows]` labels, strings or numbers, for a supervised rule.
+        units: How many units. For a supervised rule it may map each label to its count.
+        steps: How many updates. By default, a length that suits the rule and the data.
+        seed: The seed of the start and of the order of samples.
+        valid: `(X, y)`, held-out rows on which to measure the curves.
+        start: "samples", "kmeans", "uniform", "sphere", "pca", a state, or `[units, features]`
+            weights. A state gives its weights, labels and learned metric; schedules begin afresh.
+        order: `[steps]`, the row to show at each step.
+        sampling: "shuffle" for shuffled epochs, or "independent" for draws with replacement.
+        missing: "ignore" leaves NaN cells out of distances and updates. Otherwise they are refused.
+        checkpoints: How many evenly spaced times to measure the curves, or a list of steps.
+        trajectory: Whether the history also holds the weights at each checkpoint.
+        stop: Stop after this many of the steps. `Run.resume` makes the rest.
+        progress: Whether long work shows a progress bar.
+        engine: The loop to use, for tests and benchmarks. All give one answer, up to rounding.
+
+    Warns:
+        DivergenceWarning: If the run diverged.
+    """
+    plan = make_plan(
+        rule,
+        X,
+        y,
+        units=units,
+        steps=steps,
+        seeds=[seed],
+        valid=valid,
+        start=start,
+        order=order,
+        sampling=sampling,
+        missing=missing,
+        checkpoints=checkpoints,
+    )
+    with placement.for_training(plan, engine, X, scorings=0):
+        outcome = single.carry_out(plan, stop, engine, progress)
+    return Run(
+        rule=plan.axes.rule,
+        state=outcome.state,
+        start=outcome.start,
+        labels=outcome.labels,
+        diverged=outcome.diverged,
+        seed=plan.seeds[0],
+        sampling=plan.sampling if plan.order is None else "given",
+        rows=plan.data.given,
+        checkpoints=plan.checkpoints,
+        measured=functools.partial(outcome.curves, trajectory),
+        columns=plan.data.columns,
+    )
