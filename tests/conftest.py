@@ -7,7 +7,9 @@ import pytest
 from hypothesis import settings
 from sklearn.datasets import load_iris
 
+from jaxcomp import engines
 from jaxcomp.cli import main
+from jaxcomp.core import devices
 
 os.environ["MPLBACKEND"] = "agg"
 settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)
@@ -18,6 +20,27 @@ settings.load_profile("quick")
 def float64():
     with jax.enable_x64(True):
         yield
+
+
+@pytest.fixture
+def accelerator(monkeypatch):
+    """Has jaxcomp take the CPU for an accelerator that the user has chosen."""
+    monkeypatch.setattr(devices, "on_cpu", lambda: False)
+    with jax.default_device(jax.devices("cpu")[0]):
+        yield
+
+
+@pytest.fixture
+def engines_run(monkeypatch):
+    """The set of the engines that have advanced a tile."""
+    names, compiled = set(), engines.compiled
+
+    def noted(engine, *arguments):
+        names.add(engine)
+        return compiled(engine, *arguments)
+
+    monkeypatch.setattr(engines, "compiled", noted)
+    return names
 
 
 @pytest.fixture(scope="session")

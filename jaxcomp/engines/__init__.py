@@ -31,17 +31,18 @@ def _advance(engine: str, rule: Rule, states: State, feed: Feed) -> State:
     return ENGINES[engine](rule, states, feed)
 
 
-_compiled = xla.jit(_advance, static_argnums=0, donate=2)
+#: The named engine, compiled.
+compiled = xla.jit(_advance, static_argnums=0, donate=2)
 
 
 def advance(engine: str, rule: Rule, states: State, feed: Feed) -> State:
-    """Run the named engine, compiled. On an accelerator this uses up `states`."""
+    """Run the named engine. On an accelerator this uses up `states`."""
     if engine in ("kernel", KERNEL_OR_STACKED) and not devices.on_cpu():
-        both = (functools.partial(_compiled, name) for name in ("kernel", "stacked"))
-        if fault := trust.fault(next(both), next(both), rule, states, feed):
+        doubted, trusted = (functools.partial(compiled, name) for name in ("kernel", "stacked"))
+        if fault := trust.fault(doubted, trusted, rule, states, feed):
             message = f"the GPU kernel for {type(rule).__name__} is not used, since {fault}"
             if engine == "kernel":
                 raise RuntimeError(message)
             warnings.warn(f"{message}; the XLA path runs instead", trust.KernelWarning, 2)
         engine = "stacked" if fault else "kernel"
-    return _compiled(engine, rule, states, feed)
+    return compiled(engine, rule, states, feed)

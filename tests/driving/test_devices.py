@@ -1,21 +1,15 @@
-"""Several devices, several processes, and lowering for accelerators."""
+"""Several devices, and several processes."""
 
 import os
-import re
 import socket
 import subprocess
 import sys
 
-import jax
 import numpy as np
 import pytest
 import xarray
 
 import jaxcomp as jc
-from jaxcomp import engines
-from jaxcomp.core import devices
-from jaxcomp.driving import driver
-from jaxcomp.engines.feed import Feed
 
 PROGRAM = """
 import os, sys, jax, numpy as np
@@ -93,49 +87,3 @@ def test_two_processes_share_a_sweep_and_resume_it_after_one_dies(tmp_path, expe
         xarray.testing.assert_allclose(results, expected, atol=1e-5)
     # Each of the seven tiles ran once, in one process or the other.
     assert len(list(tmp_path.glob("journal*/tile-*.npz"))) == 7
-
-
-GRID = jc.Grid.hexagonal(2, 3)
-
-
-def assert_full_precision(function, *args):
-    text = jax.export.export(jax.jit(function), platforms=["tpu", "cuda"])(*args).mlir_module()
-    products = re.findall(r"stablehlo\.(?:dot_general|convolution).*", text)
-    assert all("precision = [HIGHEST, HIGHEST]" in product for product in products)
-    assert "xla_cpu" not in text
-    return len(products)
-
-
-@pytest.mark.parametrize(
-    ("engine", "rule"),
-    [
-        *[(e, jc.LVQ3()) for e in engines.ENGINES if e != "batch"],
-        *[(e, jc.SOM(GRID)) for e in engines.ENGINES if e not in ("batch", "ganged")],
-        *[("stacked", rule) for rule in (jc.Oja(), jc.Sanger(), jc.OjaSubspace(), jc.GMLVQ())],
-        *[("stacked", rule) for rule in (jc.GLVQ(), jc.RSLVQ(), jc.NeuralGas(), jc.Conscience())],
-        ("batch", jc.BatchSOM(GRID)),
-    ],
-    ids=lambda value: value if isinstance(value, str) else type(value).__name__,
-)
-def test_engines_lower_for_accelerators_at_full_precision(engine, rule, monkeypatch):
-    monkeypatch.setattr(devices, "on_cpu", lambda: False)
-    X, y = np.ones((50, 16), "f4"), np.zeros(50, "i4")
-    state = rule.init(X[:6], y[:6])
-    states = jax.tree.map(lambda leaf: np.stack([leaf] * 4), state)
-    settings = dict.fromkeys(rule.settings(), np.ones((64, 4), "f4"))
-
-    def advance(states, X, y, order, settings, end):
-        feed = Feed(X, y, order, settings, X[0], 0, end)
-        return engines.ENGINES[engine](driver.skeleton(rule), states, feed).weights
-
-    products = assert_full_precision(advance, states, X, y, np.zeros((64, 1), "i4"), settings, 9)
-    assert products or engine != "blocked"
-    assert_full_precision(lambda X: rule.respond(state, X), X)
-
-
-@pytest.mark.parametrize("rule", [jc.LVQ3(), jc.SOM(GRID)], ids=["LVQ3", "SOM"])
-def test_the_accelerator_path_gives_the_same_answer_when_run_on_the_cpu(iris, rule, monkeypatch):
-    job = {"units": 6, "steps": 300, "seeds": 7, "folds": 5, "checkpoints": 2}
-    usual = jc.sweep(rule, *iris, **job)
-    monkeypatch.setattr(devices, "on_cpu", lambda: False)
-    xarray.testing.assert_allclose(jc.sweep(rule, *iris, **job), usual, atol=1e-4)

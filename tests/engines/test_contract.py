@@ -87,7 +87,7 @@ def test_every_public_rule_is_covered():
 
 
 @every_rule
-def test_every_way_of_running_a_rule_agrees(float64, rule):
+def test_every_way_of_running_a_rule_agrees(float64, engines_run, rule):
     first, (xs, labels) = first_state(rule), samples(rule)
     chex.clear_trace_counter()
     update = jax.jit(chex.assert_max_traces(lambda *step: rule.update(*step), n=1))
@@ -115,11 +115,12 @@ def test_every_way_of_running_a_rule_agrees(float64, rule):
     over = {name: {"smaller": getattr(smaller, name), "usual": value, "again": value}}
     for engine in choice.able(rule, first):
         job = given | {"start": first, "checkpoints": 3, "engine": engine}
-        if engine in ("stacked", "wide", "ganged"):  # These take several runs at once.
+        if engine in ("stacked", "wide", "ganged", "kernel"):  # These take several runs at once.
             weights = jc.sweep(rule, X, Y, over=over, tile=3, curves=[], **job).weights[:, 0]
             np.testing.assert_allclose(weights[1:], [looped.weights] * 2, atol=1e-10)
         else:
             chex.assert_trees_all_close(jc.train(rule, X, Y, **job).state, looped, atol=1e-10)
+        assert engine in engines_run
 
 
 @every_rule
@@ -138,7 +139,9 @@ def test_a_search_works_under_the_callers_own_jit():
 
 def test_gain_rules_get_every_engine():
     for rule in (Leaky(), jc.GLVQ(), jc.RSLVQ(), jc.NeuralGas(), jc.Conscience(), jc.LFM()):
-        assert {"wide", "columns", "blocked"} <= set(choice.able(rule, first_state(rule)))
+        able = set(choice.able(rule, first_state(rule)))
+        assert {"wide", "columns", "blocked"} <= able
+        assert ("kernel" in able) != isinstance(rule, jc.NeuralGas)  # It sorts.
 
 
 def test_a_gain_rule_that_reads_its_weights_runs_on_the_plain_loop():
@@ -154,6 +157,47 @@ def test_a_gain_rule_that_ignores_the_distances_still_compiles():
         def gains(self, distances, label, state):
             return jc.Gains(1 / (state.step + 1))
 
-    for engine in ("plain", "wide", "columns", "blocked"):
+    for engine in ("plain", "wide", "columns", "blocked", "kernel"):
         run = jc.train(Mean(), X, units=6, order=ORDER, engine=engine)
         np.testing.assert_allclose(run.state.weights[3], X[ORDER].mean(axis=0), atol=1e-5)
+
+
+def renormalized(weights):
+    return weights / jnp.linalg.norm(weights, axis=-1, keepdims=True)
+
+
+class InApply(jc.WTA):
+    def apply(self, gains, weights, x, axis=0):
+        return renormalized(super().apply(gains, weights, x, axis))
+
+
+class InMoveOne(jc.WTA):
+    def move_one(self, weights, x, unit, gain, axis=0):
+        return renormalized(super().move_one(weights, x, unit, gain, axis))
+
+
+class InMoved(jc.WTA):
+    def moved(self, weights, x, gains):
+        return renormalized(super().moved(weights, x, gains))
+
+
+class InLearn(jc.WTA):
+    def learn(self, state, x, label):
+        learned = super().learn(state, x, label)
+        return learned.replace(weights=renormalized(learned.weights))
+
+
+class InAt(jc.WTA):
+    def at(self, state):
+        return super().at(state).bind(learning_rate=0.0)
+
+
+@pytest.mark.parametrize("kind", [InApply, InMoveOne, InMoved, InLearn, InAt])
+def test_no_engine_ignores_an_overridden_method(kind):
+    job = {"start": np.asarray(renormalized(X[:6])), "order": ORDER}
+    results = jc.sweep(kind(), 3 * X, over={"learning_rate": np.linspace(0.1, 0.3, 64)}, **job)
+    np.testing.assert_allclose(np.linalg.norm(results.weights, axis=-1), 1, atol=1e-5)
+    run = jc.train(kind(0.1), 3 * X, **job)
+    np.testing.assert_allclose(results.weights[0, 0], run.state.weights, atol=1e-5)
+    with pytest.raises(ValueError, match=r"the wide engine cannot .* can use plain, stacked$"):
+        jc.train(kind(), X, engine="wide", **job)

@@ -47,10 +47,10 @@ def test_predict_on_groups_far_apart(offset):
 
 
 @pytest.mark.parametrize(
-    "engine", ["auto", "plain", "stacked", "wide", "columns", "blocked", "ganged"]
+    "engine", ["auto", "plain", "stacked", "wide", "columns", "blocked", "ganged", "kernel"]
 )
 @pytest.mark.parametrize("offset", [0, 10_000])
-def test_training_on_groups_far_apart(engine, offset):
+def test_training_on_groups_far_apart(engine, offset, engines_run):
     class Tally(jc.GainRule):
         """Moves nothing, and counts the winners that match the label."""
 
@@ -65,8 +65,13 @@ def test_training_on_groups_far_apart(engine, offset):
 
     X, weights = far_groups(2000, offset, 0), far_groups(64, offset, 1)
     start = Tally().init(weights, np.arange(64))
-    run = jc.train(Tally(), X, exact_winners(X, weights), start=start, steps=2000, engine=engine)
-    assert run.state.memory >= 0.99 * 2000
+    job = {"start": start, "steps": 2000, "engine": engine}
+    if offset and engine in ("blocked", "ganged"):
+        with pytest.raises(ValueError, match=f"the {engine} engine cannot .* round too coarsely"):
+            jc.train(Tally(), X, exact_winners(X, weights), **job)
+        return
+    assert jc.train(Tally(), X, exact_winners(X, weights), **job).state.memory >= 0.99 * 2000
+    assert engine == "auto" or engine in engines_run
 
 
 @given(seed=st.integers(0, 999), rows=st.integers(1, 700))

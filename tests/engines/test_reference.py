@@ -12,7 +12,7 @@ import jaxcomp as jc
 def engines(name):
     if "batch" in name:
         return ["batch"]
-    direct = ["plain", "stacked", "wide", "columns"]
+    direct = ["plain", "stacked", "wide", "columns", "kernel"]
     return direct + ([] if "missing" in name else ["blocked"] + ["ganged"] * ("som" not in name))
 
 
@@ -23,7 +23,7 @@ def cases():
 
 
 @pytest.mark.parametrize(("path", "engine"), list(cases()))
-def test_engine_reproduces_the_outside_run(float64, path, engine):
+def test_engine_reproduces_the_outside_run(float64, engines_run, path, engine):
     case = json.loads(path.read_text())
     grid = [jc.Grid.from_coordinates(**case["grid"])] if "grid" in case else []
     rule = getattr(jc, case["rule"])(*grid, **case["parameters"])
@@ -37,4 +37,5 @@ def test_engine_reproduces_the_outside_run(float64, path, engine):
         missing="ignore" if np.isnan(X).any() else None,
         engine=engine,
     )
+    assert engines_run == {engine}
     np.testing.assert_allclose(run.state.weights, case["final"], rtol=0, atol=1e-9)

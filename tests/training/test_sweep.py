@@ -55,11 +55,14 @@ def test_train_on_a_folds_rows_reproduces_its_run(results, iris, name):
     assert one.train_accuracy == pytest.approx(np.mean(run.predict(X[~held]) == y[~held]))
 
 
-@pytest.mark.parametrize("engine", ["plain", "stacked", "wide", "columns", "blocked", "ganged"])
-def test_a_run_depends_on_neither_its_place_nor_the_tile_nor_the_engine(iris, engine):
+@pytest.mark.parametrize(
+    "engine", ["plain", "stacked", "wide", "columns", "blocked", "ganged", "kernel"]
+)
+def test_a_run_depends_on_neither_its_place_nor_the_tile_nor_the_engine(iris, engine, engines_run):
     rates, job = [0.3, 0.05, 0.2, 0.01, 0.1, 0.15, 0.25], {"units": 6, "steps": 200, "seeds": 2}
     over = {"learning_rate": rates}
     tiled = jc.sweep(jc.OLVQ1(), *iris, over=over, tile=3, engine=engine, curves=[], **job)
+    assert engine in engines_run
     assert tiled.learning_rate.values.tolist() == rates
     whole = jc.sweep(jc.OLVQ1(), *iris, over={"learning_rate": sorted(rates)}, curves=[], **job)
     np.testing.assert_allclose(tiled.weights, whole.weights.sel(learning_rate=rates), atol=1e-5)
