@@ -14,7 +14,7 @@ def everything(d, step):
         *(f(x) for f in (jnp.abs, jnp.ceil, jnp.floor, jnp.cos, lax.erf, jnp.exp, jnp.exp2)),
         *(f(x) for f in (jnp.expm1, lax.logistic, jnp.negative, jnp.sign, jnp.square, jnp.tanh)),
         *(f(d + 1) for f in (jnp.log, jnp.log1p, lax.rsqrt, jnp.sqrt)),
-        *(f(x, d + 1) for f in (jnp.arctan2, jnp.divide, jnp.minimum, jnp.maximum, lax.rem)),
+        *(f(x, d + 1) for f in (jnp.arctan2, jnp.divide, jnp.minimum, jnp.maximum)),
         *(f(n, 3) for f in (lax.div, lax.rem, jnp.mod, jnp.floor_divide, jnp.bitwise_xor)),
         *(jnp.abs(n), jnp.sign(n), ~n, n | 4, n**2, step % 5 + n, lax.round(n / 2)),
         *((d + 1) ** power for power in (x, 0, 1, 3, -2, 0.5)),

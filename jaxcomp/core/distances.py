@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
-from jaxcomp.core import xla
+from jaxcomp.core import devices, xla
 
 DISTANCES = ("euclidean", "cosine", "dot")
 
@@ -80,7 +80,7 @@ def best_two(table: Array) -> tuple[Array, Array]:
         return leaders.after(unit, xla.pick(table, unit))
 
     best = lax.fori_loop(0, len(table), visit, Leaders.none(table[0]), unroll=4)
-    return jnp.stack(best[:2]), jnp.stack(best[2:])
+    return best.stacked(len(table))
 
 
 class Leaders(NamedTuple):
@@ -97,6 +97,14 @@ class Leaders(NamedTuple):
         nobody, far = jnp.zeros(like.shape, jnp.int32), jnp.full_like(like, jnp.inf)
         return cls(nobody, nobody, far, far)
 
+    def runner_up(self, units: int) -> Array:
+        """`second`, which is the lowest other unit if no other was at a finite distance."""
+        return jnp.where(self.second == self.first, min(1, units - 1), self.second)
+
+    def stacked(self, units: int) -> tuple[Array, Array]:
+        """The `[2, ...]` units and their distances, once all the units have been visited."""
+        return jnp.stack([self.first, self.runner_up(units)]), jnp.stack(self[2:])
+
     def after(self, unit: Array | int, d: Array) -> Self:
         """The leaders once `unit` is found at distance d."""
         wins, places, unit = d < self.least, d < self.next_least, jnp.asarray(unit, jnp.int32)
@@ -108,18 +116,26 @@ class Leaders(NamedTuple):
         )
 
 
-def _by_minima(distances: Array, count: int) -> Array:
-    """`[count, ...]`, the indices of the least values along the first axis."""
-    # These integers sort as the distances do. Their minimum vectorises, and a float's does not.
+def sort_keys(distances: Array) -> Array:
+    """Integers that sort as the distances do, with NaN last. Their minimum is quicker to find."""
     integer = jnp.iinfo(f"int{8 * distances.dtype.itemsize}")
     bits = lax.bitcast_convert_type(distances, integer.dtype)
-    keys = jnp.where(bits < 0, bits ^ integer.max, bits)
-    keys = jnp.where(jnp.isnan(distances), integer.max, keys)
+    return jnp.where(
+        jnp.isnan(distances), integer.max, jnp.where(bits < 0, bits ^ integer.max, bits)
+    )
+
+
+def _by_minima(distances: Array, count: int) -> Array:
+    """`[count, ...]`, the indices of the least values along the first axis."""
+    keys = sort_keys(distances)
     units, found = lax.broadcasted_iota(jnp.int32, keys.shape, 0), []
     for _ in range(count):
-        least = keys == keys.min(axis=0, keepdims=True)
-        found.append(jnp.where(least, units, len(keys) - 1).min(axis=0))
-        keys = jnp.where(units == found[-1][None], integer.max, keys)
+        if devices.on_cpu():  # Two minima vectorise, and argmin does not.
+            least = keys == keys.min(axis=0, keepdims=True)
+            found.append(jnp.where(least, units, len(keys) - 1).min(axis=0))
+        else:  # A GPU could work the keys out twice, round them differently, and match none.
+            found.append(lax.argmin(keys, 0, jnp.int32))
+        keys = jnp.where(units == found[-1][None], jnp.iinfo(keys.dtype).max, keys)
     return jnp.stack(found)
 
 

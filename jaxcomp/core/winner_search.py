@@ -8,10 +8,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxcomp.core import devices, xla
-from jaxcomp.core.distances import best_two, by_feature, measure
+from jaxcomp.core.distances import Leaders, best_two, by_feature, measure
 
 _TABLE_CELLS = 2**16
 _FEW_FEATURES = 8
+_MOST_UNROLLED, _PASS_CELLS, _ROWS_A_THREAD = 64, 160, 1
 
 
 class Winners(NamedTuple):
@@ -38,6 +39,9 @@ def euclidean(X: Array, weights: Array) -> Winners:
     winner is done again directly.
     """
     units, features = weights.shape
+
+    if not devices.on_cpu() and features <= _MOST_UNROLLED:
+        return _in_passes(X, weights)
 
     def direct_table(rows: Array) -> Array:
         if features <= _FEW_FEATURES:
@@ -71,6 +75,29 @@ def euclidean(X: Array, weights: Array) -> Winners:
         return xla.one_kernel(rank, products)
 
     return _in_blocks(block, X, units, inline=False)
+
+
+def _in_passes(X: Array, weights: Array) -> Winners:
+    """For an accelerator: each thread keeps the leaders of its rows, and no table is stored.
+
+    A pass visits a few units. A thread has several rows, so that it reads each weight once for all.
+    """
+    (rows, features), units = X.shape, len(weights)
+    size = min(units, max(1, _PASS_CELLS // features))
+    passes = jnp.pad(weights, ((0, -units % size), (0, 0)), constant_values=jnp.inf)
+    shares = jnp.split(jnp.pad(X, ((0, -rows % _ROWS_A_THREAD), (0, 0))).T, _ROWS_A_THREAD, axis=1)
+
+    def visit(leaders: list[Leaders], some: tuple[Array, Array]) -> tuple[list[Leaders], None]:
+        for unit, w in zip(*some, strict=True):
+            leaders = [
+                one.after(unit, by_feature(x, w)) for one, x in zip(leaders, shares, strict=True)
+            ]
+        return leaders, None
+
+    numbered = jnp.arange(len(passes)).reshape(-1, size), passes.reshape(-1, size, features)
+    leaders, _ = lax.scan(visit, [Leaders.none(x[0]) for x in shares], numbered)
+    joined = jax.tree.map(lambda *parts: jnp.concatenate(parts)[:rows], *leaders)
+    return Winners(*joined.stacked(units))
 
 
 def _best_two(table: Array) -> Winners:

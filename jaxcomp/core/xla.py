@@ -12,6 +12,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
@@ -86,6 +87,12 @@ def jit(
         return (tuned if _accepts_options() else usual)(*args)
 
     return call
+
+
+def numpy_on_cpu(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function(xp, *args)`: compiled with `jax.numpy` as xp, or on a CPU run by NumPy at once."""
+    compiled = jax.jit(functools.partial(function, jnp))
+    return lambda *args: function(np, *args) if devices.on_cpu() else compiled(*args)
 
 
 def one_kernel(function: Callable[..., Any], *args: Any, in_place: bool = False) -> Any:

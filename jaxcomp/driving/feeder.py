@@ -2,6 +2,7 @@
 
 import collections
 import functools
+from types import ModuleType
 from typing import Any
 
 import jax
@@ -10,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxcomp import schedules
-from jaxcomp.core import devices
+from jaxcomp.core import devices, xla
 from jaxcomp.driving.tiles import Tile
 from jaxcomp.engines.feed import Feed
 from jaxcomp.engines.shared import Shared
@@ -24,8 +25,6 @@ class Feeder:
     def __init__(self, plan: Plan, tile: Tile) -> None:
         self.plan, self.tile = plan, tile
         self._schedules = {name: _Schedules(plan, tile, name) for name in tile.settings}
-        self._sources = [divmod(stream, plan.shape[2]) for stream in tile.streams.table.tolist()]
-        self._streams = [plan.stream(plan.seeds[seed], fold) for seed, fold in self._sources]
         self._latest: tuple[int, Any] = -1, None
 
     def settings(self, step: int) -> tuple[dict[str, Shared], int]:
@@ -46,21 +45,25 @@ class Feeder:
         X, y, order = self._latest[1]
         return Feed(X, y, order, settings, data.center, row, min(stop - begin, size))
 
-    def _ordered(self, begin: int) -> tuple[Array, Any, np.ndarray]:
-        plan, size = self.plan, self.tile.chunk
-        steps = slice(begin, min(begin + size, plan.steps))
-        order = np.zeros((size, len(self._streams)), np.int32)
+    def _ordered(self, begin: int) -> tuple[Array, Any, Any]:
+        steps = slice(begin, min(begin + self.tile.chunk, self.plan.steps))
+        streams, which, folds = self._streams
+        places = np.zeros((len(streams), self.tile.chunk), np.int32)
 
-        def fill(columns: range) -> None:
-            shown = np.stack([self._rows_shown(column, steps) for column in columns])
-            order[: shown.shape[1], columns.start : columns.stop] = shown.T
+        def fill(numbers: range) -> None:
+            for number in numbers:
+                places[number, : steps.stop - begin] = streams[number][steps]
 
-        devices.in_batches(fill, len(self._streams), most=64)
-        return *self._rows, order
+        devices.in_batches(fill, len(streams), most=64)
+        return *self._rows, _rows_shown(places, which, folds, self.plan.fold_table)
 
-    def _rows_shown(self, column: int, steps: slice) -> np.ndarray:
-        shown, (_, fold) = self._streams[column][steps], self._sources[column]
-        return shown if self.plan.fold_of_row is None else self.plan.training_rows[fold].take(shown)
+    @functools.cached_property
+    def _streams(self) -> tuple[list[Any], np.ndarray, np.ndarray]:
+        """The distinct streams, and each column's stream and fold. Folds of one size share."""
+        plan, (seeds, folds) = self.plan, np.divmod(self.tile.streams.table, self.plan.shape[2])
+        sizes = np.array(list(map(len, plan.training_rows)))[folds]
+        _, firsts, which = np.unique(seeds << 32 | sizes, return_index=True, return_inverse=True)
+        return [plan.stream(plan.seeds[seeds[n]], folds[n]) for n in firsts], which, folds
 
     @functools.cached_property
     def _rows(self) -> tuple[Array, Any]:
@@ -80,7 +83,7 @@ class Feeder:
 
     def _drawn(self, begin: int) -> tuple[Array, Any, np.ndarray]:
         data, size = self.plan.data, self.tile.chunk
-        seeds = np.array([self.plan.seeds[seed] for seed, _ in self._sources], np.uint32)
+        seeds = np.array(self.plan.seeds, np.uint32)[self.tile.streams.table]
         classes = data.classes if self.tile.rule.supervised else None
         X, y = _draws(data.sampler, seeds, begin + np.arange(size), classes)
         return X, y, np.arange(len(X), dtype=np.int32).reshape(size, -1)
@@ -150,6 +153,14 @@ class _Schedules:
             values = page[offset : offset + self.size]
             table[column, : len(values)], table[column, len(values) :] = values, page[-1]
         return np.ascontiguousarray(table.T)
+
+
+@xla.numpy_on_cpu
+def _rows_shown(xp: ModuleType, places: Any, which: Any, folds: Any, fold_table: Any) -> Any:
+    """`[steps, columns]` row numbers, from `[streams, steps]` places among the training rows."""
+    if fold_table is None:
+        return places[which].T
+    return fold_table.take(places[which] + (folds * fold_table.shape[1])[:, None], mode="clip").T
 
 
 @functools.partial(jax.jit, static_argnums=0)

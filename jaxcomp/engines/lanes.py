@@ -18,7 +18,7 @@ import numpy as np
 from jax import Array, lax
 from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
-from jaxcomp.core.distances import SEARCH, Leaders
+from jaxcomp.core.distances import SEARCH, Leaders, sort_keys
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.state import State
 
@@ -159,7 +159,7 @@ class Lanes:
     def _apply(self, equation: JaxprEqn, inputs: list[Parts]) -> list[Parts]:
         name, params = equation.primitive.name, equation.params
         result: Any = equation.outvars[0].aval if equation.outvars else None
-        if params.get("name") == SEARCH and self.width == 1:
+        if params.get("name") == SEARCH:
             return [self._nearest(inputs[0], result.shape)]
         if name in ("jit", "custom_jvp_call", "custom_vmap_call"):
             inner = params.get("jaxpr") or params.get("call_jaxpr") or params["call"]
@@ -170,6 +170,10 @@ class Lanes:
             return self._rearrange(functools.partial(_REARRANGING[name], **params), inputs)
 
         items: Iterable[Array]
+        if name == "rem" and jnp.issubdtype(result.dtype, jnp.floating):
+            raise Unsupported(
+                "it takes the remainder of a fraction"
+            )  # A GPU has no such operation.
         if name in ELEMENTWISE:
             operation = functools.partial(self.special.get(name, equation.primitive.bind), **params)
             grids = [np.broadcast_to(self._grid(one), self.held(result.shape)) for one in inputs]
@@ -188,14 +192,33 @@ class Lanes:
         return [Parts(list(items), result.shape)]
 
     def _nearest(self, distances: Parts, shape: tuple[int, ...]) -> Parts:
-        """A lane that holds every unit finds the one or two nearest in a single pass."""
-        leaders = Leaders.none(distances.items[0])
-        for unit, distance in enumerate(distances.items):
+        """Each lane finds its own two nearest units in one pass, and then the lanes compare."""
+        dealt = self.dealt_axis(distances.shape) is not None
+        (count,), leaders = distances.shape, Leaders.none(distances.items[0])
+        units, items = self._count((count,), 0, jnp.int32), list(distances.items)
+        if dealt:  # Not every lane has a last unit.
+            items[-1] = jnp.where(units[-1] < count, items[-1], jnp.inf)
+        for unit, distance in zip(units, items, strict=True):
             leaders = leaders.after(unit, distance)
+        if dealt:
+            first = self._least(leaders.first, leaders.least)
+            won = leaders.first == first
+            rest = (
+                jnp.where(won, leaders.second, leaders.first),
+                jnp.where(won, leaders.next_least, leaders.least),
+            )
+            leaders = leaders._replace(
+                first=first, second=self._least(*rest) if shape == (2,) else first
+            )
         if shape == (1,):
             return Parts([self.stored(leaders.first)], shape)
-        both = self.stored(leaders.first << 16 | leaders.second)  # One value makes one pass.
+        both = self.stored(leaders.first << 16 | leaders.runner_up(count))  # One value, one pass.
         return Parts([both >> 16, both & 0xFFFF], shape)
+
+    def _least(self, unit: Array, distance: Array) -> Array:
+        """Of the units that the lanes put forward, the lowest of the nearest."""
+        key = sort_keys(distance)
+        return self.across("min", jnp.where(key == self.across("min", key), unit, self.units))
 
     def _grid(self, parts: Parts) -> np.ndarray:
         """The items as a NumPy array of objects, in the shape that a lane holds."""
@@ -260,7 +283,7 @@ class Lanes:
                     grid[index] = jnp.where(self.place < last, grid[index], neutral)
         rows = np.moveaxis(grid, axes, range(len(axes)))
         rows = rows.reshape(math.prod(rows.shape[: len(axes)]), -1)
-        totals = [functools.reduce(COMBINE[reduction], column) for column in rows.T]
+        totals = [_in_pairs(COMBINE[reduction], list(column)) for column in rows.T]
         if dealt in axes:
             totals = [self.across(reduction, total) for total in totals]
         totals = list(map(self.stored, totals))
@@ -342,6 +365,16 @@ def _needed(jaxpr: Jaxpr) -> list[JaxprEqn]:
             wanted.update(map(id, equation.invars))
             needed.append(equation)
     return needed[::-1]
+
+
+def _in_pairs(combine: Callable[[Array, Array], Array], items: list[Array]) -> Array:
+    """Reduce as a tree, whose branches need not wait for each other."""
+    half = len(items) // 2
+    return (
+        combine(_in_pairs(combine, items[:half]), _in_pairs(combine, items[half:]))
+        if half
+        else items[0]
+    )
 
 
 def _choose(items: list[Array], index: Array) -> Array:

@@ -1,33 +1,28 @@
-"""Ways to lay out first weights. Each is `(rows, units, generators) -> [seeds, units, features]`.
+"""Ways to lay out first weights, for many seeds at once.
 
-A seed's weights are the same, to the bit, whichever other seeds are made with it.
+Each is `(table, groups of its rows, generators) -> [seeds, units, features]`.
 """
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from jaxcomp.core.eigen import principal_axes
 from jaxcomp.grid import Grid
+from jaxcomp.planning.kmeans import Group, kmeans
 
-_KMEANS_ROWS_PER_UNIT = 50
-_KMEANS_ROWS = 20_000
-_KMEANS_PASSES = 10
-#: Passes end once no more than this share of the rows changes hands.
-_KMEANS_SETTLED = 0.02
-_TABLE_CELLS = 2**18
 _PLANE_ROWS = 10_000
 
 
 def _seed_by_seed(make: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
-    """A method, from one that takes a single generator."""
+    """A method, from one that takes a single group's rows and a single generator."""
 
     @functools.wraps(make)
-    def method(X: np.ndarray, units: Any, rngs: Sequence[Generator]) -> np.ndarray:
-        return np.stack([make(X, units, rng) for rng in rngs])
+    def method(X: np.ndarray, groups: Sequence[Group], rngs: Sequence[Generator]) -> np.ndarray:
+        tables = ((X if len(rows) == len(X) else X[rows], units) for rows, units in groups)
+        return np.concatenate([[make(*table, rng) for rng in rngs] for table in tables], axis=1)
 
     return method
 
@@ -41,59 +36,6 @@ def samples(X: np.ndarray, units: int, rng: Generator) -> np.ndarray:
         if len(chosen) == units:
             break
     return X[np.resize(list(chosen.values()), units)]
-
-
-def kmeans(X: np.ndarray, units: int, rngs: Sequence[Generator]) -> np.ndarray:
-    """A few passes of Lloyd's algorithm, from k-means++ seeds (Arthur and Vassilvitskii 2007)."""
-    wanted = int(np.clip(_KMEANS_ROWS_PER_UNIT * units, 1000, max(_KMEANS_ROWS, 4 * units)))
-    size = max(1, _TABLE_CELLS // (min(wanted, len(X)) * max(units, X.shape[1])))
-    found = []
-    for batch in (rngs[begin : begin + size] for begin in range(0, len(rngs), size)):
-        # Where no rows are left out, one table serves every seed.
-        rows = np.stack([_at_most(wanted, X, r) for r in batch[: None if wanted < len(X) else 1]])
-        mean = rows.mean(axis=1, keepdims=True)
-        rows -= mean
-        found.append(_lloyd(rows, _spread_rows(rows, units, batch)) + mean)
-    return np.concatenate(found)
-
-
-def _spread_rows(rows: np.ndarray, units: int, rngs: Sequence[Generator]) -> np.ndarray:
-    """k-means++: each next row is drawn by its squared distance from those before it."""
-    each, shape = np.arange(len(rngs)), (len(rngs), rows.shape[1])
-    lengths = np.broadcast_to(np.einsum("sij,sij->si", rows, rows), shape)
-    rows, gaps = np.broadcast_to(rows, (*shape, rows.shape[2])), np.full(shape, np.inf)
-    chosen = [np.array([rng.integers(shape[1]) for rng in rngs])]
-    for draws in np.transpose([rng.random(units - 1) for rng in rngs]):
-        products = (rows @ rows[each, chosen[-1], :, None])[:, :, 0]
-        gaps = np.clip(lengths - 2 * products + lengths[each, chosen[-1], None], 0, gaps)
-        reach = np.cumsum(gaps, axis=1)
-        chosen.append((reach < (draws * reach[:, -1])[:, None]).sum(axis=1))
-    return rows[each[:, None], np.transpose(chosen)]
-
-
-def _lloyd(rows: np.ndarray, centers: np.ndarray) -> np.ndarray:
-    """Move `[seeds, units, features]` centers to the means of their rows, until they settle."""
-    (seeds, units, _), count = centers.shape, rows.shape[1]
-    moving, owners = np.arange(seeds), np.full((seeds, count), -1)
-    size = max(1, _TABLE_CELLS // units)
-    for _ in range(_KMEANS_PASSES):
-        now, before = centers[moving], owners.copy()
-        halves, sums = np.sum(now**2, axis=2)[:, None] / 2, np.zeros_like(now)
-        for begin in range(0, count, size):
-            block = slice(begin, begin + size)
-            owners[:, block] = (halves - rows[:, block] @ now.mT).argmin(axis=2)
-            sums += (owners[:, None, block] == np.arange(units)[:, None]).astype(float) @ rows[
-                :, block
-            ]
-        places = owners + units * np.arange(len(now))[:, None]
-        counts = np.bincount(places.ravel(), minlength=units * len(now)).reshape(-1, units, 1)
-        centers[moving] = np.where(counts > 0, sums / np.maximum(counts, 1), now)
-        unsettled = (before != owners).sum(axis=1) > _KMEANS_SETTLED * count
-        if not unsettled.any():
-            break
-        moving, owners = moving[unsettled], owners[unsettled]
-        rows = rows[unsettled] if len(rows) > 1 else rows
-    return centers
 
 
 @_seed_by_seed
@@ -132,7 +74,6 @@ METHODS: dict[str, Callable[..., np.ndarray]] = {
     "kmeans": kmeans,
     "uniform": uniform,
     "sphere": sphere,
-    "pca": principal_plane,
 }
 
 

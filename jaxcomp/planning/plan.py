@@ -1,6 +1,7 @@
 """A checked description of a job: its data, runs, starts, length and checkpoints."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -51,6 +52,14 @@ class Plan:
     def units(self) -> int:
         """The number of units in each run."""
         return self.starts.units
+
+    @functools.cached_property
+    def fold_table(self) -> np.ndarray | None:
+        """`[folds, rows]`, `training_rows` filled out to one length. None without folds."""
+        if self.fold_of_row is None:
+            return None
+        longest = max(map(len, self.training_rows))
+        return np.array([np.resize(rows, longest) for rows in self.training_rows], np.int32)
 
     def example(self, rule: Rule) -> State:
         """The shapes and types in the state of one of this rule's runs."""

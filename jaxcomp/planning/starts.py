@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxcomp.core import checks, devices
+from jaxcomp.core import checks
 from jaxcomp.planning import codebooks
 from jaxcomp.planning.data import Data, checked_rows, encode, numbers
 from jaxcomp.rules.base import Rule
@@ -18,7 +18,7 @@ Codebook = tuple[np.ndarray, np.ndarray | None]
 
 _DEFAULT_UNITS = 8
 #: The most seeds whose starts are made together.
-_SEEDS_AT_ONCE = 32
+_SEEDS_AT_ONCE = 256
 
 
 class Starts:
@@ -80,7 +80,7 @@ class MadeStarts(Starts):
     def __init__(
         self, name: str, rule: Rule, data: Data, units: Any, training_rows: list[np.ndarray]
     ) -> None:
-        checks.choice("start", name, codebooks.METHODS)
+        checks.choice("start", name, [*codebooks.METHODS, "pca"])
         if name == "pca" and not hasattr(rule, "grid"):
             raise ValueError(f"start='pca' is for maps, and {type(rule).__name__} has no grid")
         self.name, self._rule, self._data, self._rows = name, rule, data, training_rows
@@ -96,17 +96,11 @@ class MadeStarts(Starts):
         checks.fits_in_memory(f"{self.units:,} units", size, "use fewer units")
 
     def __call__(self, sources: Sequence[tuple[int, int]]) -> list[Codebook]:
-        wanted = sorted(
-            (fold, seed) for seed, fold in set(sources) if (seed, fold) not in self._made
-        )
-
-        def make(batch: range) -> None:
-            for fold, group in itertools.groupby(wanted[batch.start : batch.stop], lambda w: w[0]):
-                seeds = [seed for _, seed in group]
-                made = zip(seeds, self._weights(seeds, fold), strict=True)
-                self._made.update({(seed, fold): weights for seed, weights in made})
-
-        devices.in_batches(make, len(wanted), _SEEDS_AT_ONCE)
+        wanted = sorted((f, seed) for seed, f in set(sources) if (seed, f) not in self._made)
+        for fold, group in itertools.groupby(wanted, lambda source: source[0]):
+            while seeds := [seed for _, seed in itertools.islice(group, _SEEDS_AT_ONCE)]:
+                made = self._weights(seeds, fold).astype(self._data.X.dtype)
+                self._made.update({(seed, fold): w for seed, w in zip(seeds, made, strict=True)})
         codes = {fold: self.codes(fold) for fold in {fold for _, fold in sources}}
         return [(self._made[seed, fold], codes[fold]) for seed, fold in sources]
 
@@ -118,15 +112,16 @@ class MadeStarts(Starts):
     def _weights(self, seeds: list[int], fold: int) -> np.ndarray:
         """`[seeds, units, features]`."""
         rule, data, rows = self._rule, self._data, self._rows[fold]
-        make, rngs = codebooks.METHODS[self.name], [np.random.default_rng([s, 0]) for s in seeds]
+        rngs = [np.random.default_rng([seed, 0]) for seed in seeds]
         X = data.table if len(rows) == data.given else data.table[rows]
         X = _filled(X) if getattr(rule, "gaps", False) else X
-        if not rule.supervised:
-            shape = getattr(rule, "grid", None) if self.name == "pca" else self.units
-            return make(X, shape, rngs).astype(X.dtype)
-        y = data.y[rows]
-        parts = [make(X[y == code], count, rngs) for code, count in enumerate(self._counts[fold])]
-        return np.concatenate(parts, axis=1).astype(X.dtype)
+        groups = [(np.arange(len(X)), self.units)]
+        if self.name == "pca":
+            return codebooks.principal_plane(X, vars(rule)["grid"], rngs)
+        if rule.supervised:
+            y = data.y[rows]
+            groups = [(np.flatnonzero(y == code), n) for code, n in enumerate(self._counts[fold])]
+        return codebooks.METHODS[self.name](X, groups, rngs)
 
 
 def allocate(units: Any, classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:

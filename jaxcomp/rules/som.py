@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxcomp.core import checks, xla
+from jaxcomp.core import checks, devices, xla
 from jaxcomp.core.distances import difference, nearest
 from jaxcomp.core.winner_search import Winners
 from jaxcomp.grid import NEIGHBORHOODS, Grid
@@ -44,17 +44,22 @@ class Map(PrototypeRule):
     def costs(self, state: State, X: Array, winners: Winners) -> Array:
         """`[rows]`, Kohonen's cost `sum_k h(k, c) |x - w_k|^2 / 2` of each row, with winner c."""
         weights, winner = state.weights, winners.units[0]
+        batch = None if devices.on_cpu() else 64
+
+        def cost(row: tuple[Array, Array]) -> Array:
+            return jnp.sum(self.h(row[1]) * self.distances(state, row[0])) / 2
+
         if self.distance == "cosine":
-            return lax.map(
-                lambda row: jnp.sum(self.h(row[1]) * self.distances(state, row[0])) / 2, (X, winner)
-            )
+            return xla.map_rows(cost, (X, winner), batch)
 
         # Expanding the square about the winner leaves sums that all its rows share.
         def moments(unit: Array) -> tuple[Array, Array, Array]:
             h, offsets = self.h(unit)[:, None], weights - weights[unit][None]
             return h.sum(axis=0), jnp.sum(h * offsets, axis=0), jnp.sum(h * offsets**2, axis=0)
 
-        mass, first, second = (m[winner] for m in lax.map(moments, jnp.arange(len(weights))))
+        mass, first, second = (
+            m[winner] for m in xla.map_rows(moments, jnp.arange(len(weights)), batch)
+        )
         e = X - weights[winner]
         return jnp.sum(mass * e**2 - 2 * e * first + second, axis=1, where=~jnp.isnan(X)) / 2
 

@@ -29,7 +29,13 @@ def rewritten(function, width, d, i):
         lambda d, i: (jc.nearest(d), jc.two_nearest(d), jc.two_nearest(jnp.abs(d))),
         lambda d, i: (d[i], d[i - 9], d[4], d[-1], d[1:3], (d > 0)[i], 1 / d[1]),
         lambda d, i: (d[jnp.stack([i, 0, 9 * i])], jnp.take(d, jnp.stack([i, 9 * i]))),
-        lambda d, i: ((d > 0).sum(), (d < -9).any(), (d != 5).all(), d.max(), jnp.nansum(d % 4)),
+        lambda d, i: (
+            (d > 0).sum(),
+            (d < -9).any(),
+            (d != 5).all(),
+            d.max(),
+            jnp.nansum(jnp.minimum(d, 4)),
+        ),
         lambda d, i: jnp.stack([d, -d], axis=1).T[:, i],
         lambda d, i: jnp.where(d < 5, d * np.arange(2 * UNITS).reshape(2, -1), 0).sum(axis=1),
         lambda d, i: jnp.concatenate([d[:2], jnp.arange(3.0)])[::-1].reshape(5, 1)[i, 0],
@@ -45,6 +51,7 @@ def test_a_rewritten_function_gives_the_same_values(function, width):
     ("function", "why"),
     [
         (lambda d, i: jnp.sort(d), "uses sort"),
+        (lambda d, i: d % 4, "remainder"),
         (lambda d, i: d[::-1], "from one unit to another"),
         (lambda d, i: jnp.roll(d, 1), "from one unit to another"),
         (lambda d, i: d[:, None] < d[None], "two axes of units"),

@@ -55,6 +55,11 @@ def _elementwise(operation: Callable[..., ir.Value], *args: Array, **params: Any
     return _in_each_thread(lambda *numbers: [operation(*numbers)], args, [args[0].dtype])[0]
 
 
+def _whole_power(x: Array, y: int) -> Array:
+    product = functools.reduce(jnp.multiply, [x] * abs(y), jnp.ones_like(x))
+    return product if y >= 0 else 1 / product
+
+
 def _whole_warp() -> ir.Value:
     return mosaic.c(0xFFFFFFFF, ir.IntegerType.get_signless(32))
 
@@ -64,6 +69,10 @@ class MosaicThreads(Threads):
 
     special: ClassVar[Mapping[str, Callable[..., Array]]] = {
         "pow": lambda x, y: _elementwise(math.powf, x, y.astype(x.dtype)),
+        "convert_element_type": lambda x, new_dtype, **_: (
+            x != 0 if new_dtype == np.bool_ else x.astype(new_dtype)
+        ),
+        "integer_pow": _whole_power,
         "is_finite": lambda x: jnp.abs(x) < jnp.inf,
         **{
             name: functools.partial(_elementwise, getattr(math, name))
