@@ -12,6 +12,8 @@ Result = TypeVar("Result")
 
 #: What an accelerator that does not report its memory is taken to have.
 _USUAL_MEMORY = 16 * 2**30
+#: Any more threads of NumPy work would mostly wait for the interpreter.
+_MOST_THREADS = 8
 
 
 def current() -> jax.Device:
@@ -54,7 +56,7 @@ def in_batches(work: Callable[[range], Result], count: int, most: int) -> list[R
 
     Beside an accelerator the host's cores are idle, and share the batches.
     """
-    threads = 1 if on_cpu() else cores()
+    threads = 1 if on_cpu() else min(cores(), _MOST_THREADS)
     size = max(1, min(most, -(-count // threads)))
     batches = [range(count)[begin : begin + size] for begin in range(0, count, size)]
     if min(threads, len(batches)) <= 1:

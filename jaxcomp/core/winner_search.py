@@ -12,7 +12,7 @@ from jaxcomp.core.distances import Leaders, best_two, by_feature, measure
 
 _TABLE_CELLS = 2**16
 _FEW_FEATURES = 8
-_MOST_UNROLLED, _PASS_CELLS, _ROWS_A_THREAD = 64, 160, 1
+_MOST_UNROLLED, _PASS_CELLS = 64, 160
 
 
 class Winners(NamedTuple):
@@ -78,26 +78,19 @@ def euclidean(X: Array, weights: Array) -> Winners:
 
 
 def _in_passes(X: Array, weights: Array) -> Winners:
-    """For an accelerator: each thread keeps the leaders of its rows, and no table is stored.
-
-    A pass visits a few units. A thread has several rows, so that it reads each weight once for all.
-    """
-    (rows, features), units = X.shape, len(weights)
-    size = min(units, max(1, _PASS_CELLS // features))
+    """For an accelerator: each thread keeps one row's leaders, and no table is stored."""
+    (units, features), columns = weights.shape, X.T
+    # A pass visits a few units. With only one pass, XLA would repeat it for each result.
+    size = min(-(-units // 3), 16, _PASS_CELLS // features)
     passes = jnp.pad(weights, ((0, -units % size), (0, 0)), constant_values=jnp.inf)
-    shares = jnp.split(jnp.pad(X, ((0, -rows % _ROWS_A_THREAD), (0, 0))).T, _ROWS_A_THREAD, axis=1)
 
-    def visit(leaders: list[Leaders], some: tuple[Array, Array]) -> tuple[list[Leaders], None]:
+    def visit(leaders: Leaders, some: tuple[Array, Array]) -> tuple[Leaders, None]:
         for unit, w in zip(*some, strict=True):
-            leaders = [
-                one.after(unit, by_feature(x, w)) for one, x in zip(leaders, shares, strict=True)
-            ]
+            leaders = leaders.after(unit, by_feature(columns, w))
         return leaders, None
 
     numbered = jnp.arange(len(passes)).reshape(-1, size), passes.reshape(-1, size, features)
-    leaders, _ = lax.scan(visit, [Leaders.none(x[0]) for x in shares], numbered)
-    joined = jax.tree.map(lambda *parts: jnp.concatenate(parts)[:rows], *leaders)
-    return Winners(*joined.stacked(units))
+    return Winners(*lax.scan(visit, Leaders.none(columns[0]), numbered)[0].stacked(units))
 
 
 def _best_two(table: Array) -> Winners:

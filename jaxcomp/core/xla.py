@@ -29,6 +29,9 @@ _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_experimental_ynn_fusion_type": "",
 }
 
+#: Without this a GPU adds up a scatter in any order, and the same call gives other bits.
+ACCELERATOR_OPTIONS: dict[str, Any] = {"xla_gpu_deterministic_ops": True}
+
 #: JAX primitives known to compile inside one kernel. Sorting and scattering are among the rest.
 _INLINE_PRIMITIVES = frozenset(
     """abs add add_any and argmax argmin atan2 bitcast_convert_type broadcast_in_dim ceil clamp
@@ -61,11 +64,11 @@ def _accepts_options() -> bool:
 
 
 def jit(
-    function: Callable[..., Any], donate: int | None = None, **arguments: Any
+    function: Callable[..., Any], trains: int | None = None, **arguments: Any
 ) -> Callable[..., Any]:
     """`jax.jit` for a top-level function that may use `one_kernel`.
 
-    An accelerator may reuse the memory of the argument numbered `donate`.
+    If it `trains` the states at that place among its arguments, an accelerator reuses their memory.
     """
 
     @functools.wraps(function)
@@ -78,7 +81,8 @@ def jit(
 
     tuned = jax.jit(marked, compiler_options=_CPU_OPTIONS, **arguments)
     usual = jax.jit(function, **arguments)
-    donating = jax.jit(function, donate_argnums=donate, **arguments)
+    options = None if trains is None else ACCELERATOR_OPTIONS
+    donating = jax.jit(function, donate_argnums=trains, compiler_options=options, **arguments)
 
     @functools.wraps(function)
     def call(*args: Any) -> Any:

@@ -32,7 +32,7 @@ def _advance(engine: str, rule: Rule, states: State, feed: Feed) -> State:
 
 
 #: The named engine, compiled.
-compiled = xla.jit(_advance, static_argnums=0, donate=2)
+compiled = xla.jit(_advance, static_argnums=0, trains=2)
 
 
 def advance(engine: str, rule: Rule, states: State, feed: Feed) -> State:

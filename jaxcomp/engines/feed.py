@@ -15,6 +15,8 @@ from jaxcomp.state import State
 
 #: An accelerator makes this many steps for each time that the host waits for it.
 STRIDE = 128
+#: A GPU launches this many steps as one graph.
+UNROLL = 8
 
 
 class Feed(NamedTuple):
@@ -63,7 +65,7 @@ class Feed(NamedTuple):
 
         def stride(index: Array, carry: Any) -> Any:
             steps = self.begin + index * STRIDE + jnp.arange(STRIDE)
-            return lax.scan(lambda carry, t: (step(t, carry), None), carry, steps)[0]
+            return lax.scan(lambda carry, t: (step(t, carry), None), carry, steps, unroll=UNROLL)[0]
 
         strides = (self.end - self.begin) // STRIDE
         carry = lax.fori_loop(0, strides, stride, first)

@@ -1,7 +1,4 @@
-"""Ways to lay out first weights, for many seeds at once.
-
-Each is `(table, groups of its rows, generators) -> [seeds, units, features]`.
-"""
+"""Ways to lay out first weights. Each is `(table, jobs) -> [jobs, units, features]`."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -11,55 +8,63 @@ from numpy.random import Generator
 
 from jaxcomp.core.eigen import principal_axes
 from jaxcomp.grid import Grid
-from jaxcomp.planning.kmeans import Group, kmeans
+from jaxcomp.planning.kmeans import Job, kmeans
 
 _PLANE_ROWS = 10_000
 
 
-def _seed_by_seed(make: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
-    """A method, from one that takes a single group's rows and a single generator."""
+def _group_by_group(make: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    """A method, from one that takes a single group of rows and a generator."""
 
     @functools.wraps(make)
-    def method(X: np.ndarray, groups: Sequence[Group], rngs: Sequence[Generator]) -> np.ndarray:
-        tables = ((X if len(rows) == len(X) else X[rows], units) for rows, units in groups)
-        return np.concatenate([[make(*table, rng) for rng in rngs] for table in tables], axis=1)
+    def method(X: np.ndarray, jobs: Sequence[Job]) -> np.ndarray:
+        return np.stack(
+            [np.concatenate([make(X, *g, rng) for g in groups]) for groups, rng in jobs]
+        )
 
     return method
 
 
-@_seed_by_seed
-def samples(X: np.ndarray, units: int, rng: Generator) -> np.ndarray:
+@_group_by_group
+def samples(X: np.ndarray, rows: np.ndarray, units: int, rng: Generator) -> np.ndarray:
     """Rows chosen at random, all different while different rows last."""
     chosen: dict[bytes, int] = {}
-    for row in rng.permutation(len(X)):
+    for row in rng.permutation(rows):
         chosen.setdefault((X[row] + 0).tobytes(), row)
         if len(chosen) == units:
             break
     return X[np.resize(list(chosen.values()), units)]
 
 
-@_seed_by_seed
-def uniform(X: np.ndarray, units: int, rng: Generator) -> np.ndarray:
+@_group_by_group
+def uniform(X: np.ndarray, rows: np.ndarray, units: int, rng: Generator) -> np.ndarray:
     """Uniform in the box that holds the rows."""
-    return rng.uniform(X.min(axis=0), X.max(axis=0), (units, X.shape[1]))
+    table = X[rows]
+    return rng.uniform(table.min(axis=0), table.max(axis=0), (units, X.shape[1]))
 
 
-@_seed_by_seed
-def sphere(X: np.ndarray, units: int, rng: Generator) -> np.ndarray:
+@_group_by_group
+def sphere(X: np.ndarray, rows: np.ndarray, units: int, rng: Generator) -> np.ndarray:
     """Random vectors of length 1."""
     weights = rng.normal(size=(units, X.shape[1]))
     return weights / np.linalg.norm(weights, axis=1, keepdims=True)
 
 
-def principal_plane(X: np.ndarray, grid: Grid, rngs: Sequence[Generator]) -> np.ndarray:
+def principal_plane(X: np.ndarray, jobs: Sequence[Job], grid: Grid) -> np.ndarray:
     """The grid laid on the principal axes, longest side first, with the data's spread on each."""
-    different = rngs if len(X) > _PLANE_ROWS else rngs[:1]
-    planes = np.stack([_plane(_at_most(_PLANE_ROWS, X, rng), grid) for rng in different])
-    return np.broadcast_to(planes, (len(rngs), *planes.shape[1:]))
+    planes, whole = [], {}
+    for ((rows, _),), rng in jobs:
+        if len(rows) > _PLANE_ROWS:
+            planes.append(_plane(X[rows[rng.choice(len(rows), _PLANE_ROWS, replace=False)]], grid))
+            continue
+        if (key := rows.tobytes()) not in whole:  # No row is left out, so the seed plays no part.
+            whole[key] = _plane(X[rows], grid)
+        planes.append(whole[key])
+    return np.stack(planes)
 
 
 def _plane(rows: np.ndarray, grid: Grid) -> np.ndarray:
-    mean = rows.mean(axis=0)
+    mean = rows.mean(axis=0, dtype=float)
     variances, axes = principal_axes(rows - mean)
     axes = axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
     places = grid.coordinates - grid.coordinates.mean(axis=0)
@@ -75,8 +80,3 @@ METHODS: dict[str, Callable[..., np.ndarray]] = {
     "uniform": uniform,
     "sphere": sphere,
 }
-
-
-def _at_most(count: int, X: np.ndarray, rng: Generator) -> np.ndarray:
-    """Up to `count` of the rows, in float64."""
-    return (X if len(X) <= count else X[rng.choice(len(X), count, replace=False)]).astype(float)

@@ -4,6 +4,7 @@ One statement of the method serves NumPy and a GPU. Ties go to the lowest center
 so a seed's start depends neither on the device nor on what is made beside it.
 """
 
+import collections
 import contextlib
 from collections.abc import Sequence
 from types import ModuleType
@@ -26,6 +27,8 @@ _CPU_CELLS, _GPU_CELLS = 2**17, 2**26
 
 #: The numbers of some rows of a table, and how many units they get.
 Group = tuple[np.ndarray, int]
+#: One start's groups, and the generator that serves them in turn.
+Job = tuple[Sequence[Group], Generator]
 
 
 class _Task(NamedTuple):
@@ -42,21 +45,28 @@ class _Batch(NamedTuple):
     rows: Any  # [rows, features], centered, and 0 where not real
     real: Any  # [rows]
     lengths: Any  # [rows], squared
+    far: Any  # [rows], infinite
+    nobody: Any  # [rows], -1
+    units: Any
     mean: Any  # [1, features]
     tie: Any  # [1]
 
 
-def kmeans(X: np.ndarray, groups: Sequence[Group], rngs: Sequence[Generator]) -> np.ndarray:
-    """`[seeds, units, features]`, the centers of each group in turn."""
-    tasks = [_draw(*group, rng) for group in groups for rng in rngs]
+def kmeans(X: np.ndarray, jobs: Sequence[Job]) -> np.ndarray:
+    """`[jobs, units, features]`, the centers of each of a job's groups in turn."""
+    tasks = [_draw(*group, rng) for groups, rng in jobs for group in groups]
+    found: dict[int, np.ndarray] = {}
     # The work is in float64, which a TPU lacks.
     place = contextlib.nullcontext() if devices.current().platform == "gpu" else devices.host()
     with place, jax.enable_x64(True):
-        # A GPU takes all groups at once. On a CPU, filling them out to one size would not pay.
-        span = len(rngs) if devices.on_cpu() else len(tasks)
-        found = [c for at in range(0, len(tasks), span) for c in _solve(X, tasks[at : at + span])]
-    by_group = [found[at : at + len(rngs)] for at in range(0, len(found), len(rngs))]
-    return np.concatenate(by_group, axis=1)
+        # A GPU takes all tasks at once. On a CPU, filling them out to one size would not pay.
+        by_size, apart = collections.defaultdict(list), devices.on_cpu()
+        for number, task in enumerate(tasks):
+            by_size[apart and (len(task.rows), len(task.draws))].append(number)
+        for numbers in by_size.values():
+            found |= zip(numbers, _solve(X, [tasks[number] for number in numbers]), strict=True)
+    centers = np.concatenate([found[number] for number in range(len(tasks))])
+    return centers.reshape(len(jobs), -1, X.shape[1])
 
 
 def _draw(rows: np.ndarray, units: int, rng: Generator) -> _Task:
@@ -69,41 +79,36 @@ def _draw(rows: np.ndarray, units: int, rng: Generator) -> _Task:
 def _solve(X: np.ndarray, tasks: Sequence[_Task]) -> list[np.ndarray]:
     """Each task's `[units, features]` centers."""
     sizes, units = np.array([(len(task.rows), len(task.draws) + 1) for task in tasks]).T
-    length, cells = sizes.max(), _CPU_CELLS
-    if not devices.on_cpu():  # Folds differ by a row or two, and should compile just once.
-        length, cells = length + -length % 64, _GPU_CELLS
-        X = jax.device_put(np.pad(X, ((0, -len(X) % 4096), (0, 0))))
-    numbers, draws = (
-        np.zeros((len(tasks), length), np.int32),
-        np.zeros((len(tasks), units.max() - 1)),
-    )
-    for place, task in enumerate(tasks):
-        numbers[place, : len(task.rows)], draws[place, : len(task.draws)] = task.rows, task.draws
-    firsts = np.array([task.first for task in tasks])
-
+    cells, length = _CPU_CELLS if devices.on_cpu() else _GPU_CELLS, sizes.max()
     most = max(1, cells // (length * max(units.max(), X.shape[1])))
-    found: list[np.ndarray] = []
+    table, found = X if devices.on_cpu() else jax.device_put(X), []
     for some in np.array_split(np.arange(len(tasks)), -(-len(tasks) // most)):
-        batch = _gathered(X, numbers[some], sizes[some])
-        centers = _spread(batch, firsts[some], draws[some])
-        found += list(_lloyd(batch, centers, units[some], max(1, cells // units.max())))
+        numbers = np.zeros((len(some), length), np.int32)
+        draws = np.zeros((units.max(), len(some)))
+        for place, (rows, _, own) in enumerate(tasks[number] for number in some):
+            numbers[place, : len(rows)], draws[: len(own), place] = rows, own
+        batch = _gathered(table, numbers, sizes[some], units[some])
+        centers = _spread(batch, np.array([tasks[number].first for number in some]), draws)
+        found += list(_lloyd(batch, centers, max(1, cells // units.max())))
     return [centers[:count] for centers, count in zip(found, units, strict=True)]
 
 
 @xla.numpy_on_cpu
-def _gathered(xp: ModuleType, X: Any, numbers: Any, sizes: Any) -> _Batch:
+def _gathered(xp: ModuleType, X: Any, numbers: Any, sizes: Any, units: Any) -> _Batch:
     real = xp.arange(numbers.shape[1])[None] < sizes[:, None]
     rows = X[numbers].astype(float)
     mean = real[:, None].astype(float) @ rows / sizes[:, None, None]
     rows = (rows - mean) * real[:, :, None]
     lengths = xp.einsum("trf,trf->tr", rows, rows)
-    return _Batch(rows, real, lengths, mean, _TIE * (lengths.sum(axis=1) / sizes)[:, None])
+    far, nobody = xp.full(real.shape, xp.inf, float), xp.full(real.shape, -1, int)
+    tie = _TIE * (lengths.sum(axis=1) / sizes)[:, None]
+    return _Batch(rows, real, lengths, far, nobody, units, mean, tie)
 
 
 def _spread(batch: _Batch, first: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """`[tasks, units, features]` rows, each drawn by its squared distance from those before it."""
-    row, gaps, centers = first, np.full(batch.real.shape, np.inf), []
-    for draw in (*draws.T, np.zeros(len(first))):
+    row, gaps, centers = first, batch.far, []
+    for draw in draws:
         center, gaps, row = _next_row(batch, row, gaps, draw)
         centers.append(center)
     return np.stack(jax.device_get(centers), axis=1)
@@ -119,15 +124,20 @@ def _next_row(xp: ModuleType, batch: _Batch, row: Any, gaps: Any, draw: Any) -> 
     return center, gaps, (reach < draw[:, None] * reach[:, -1:]).sum(axis=1)
 
 
-def _lloyd(batch: _Batch, centers: Any, units: np.ndarray, block: int) -> np.ndarray:
+def _lloyd(batch: _Batch, centers: Any, block: int) -> np.ndarray:
     """Move the centers to the means of their rows, `block` rows at a time, until they settle."""
     starts = range(0, batch.real.shape[1], block)
     blocks = [(batch.rows[:, at : at + block], batch.real[:, at : at + block]) for at in starts]
-    owners, moving = [np.full(real.shape, -1) for _, real in blocks], np.ones(len(units), bool)
+    owners, moving = (
+        [batch.nobody[:, at : at + block] for at in starts],
+        np.ones(len(centers), bool),
+    )
     for _ in range(_PASSES):
         tallies = []
         for number, (rows, real) in enumerate(blocks):
-            owners[number], *tally = _assign(rows, real, owners[number], centers, units, batch.tie)
+            owners[number], *tally = _assign(
+                rows, real, owners[number], centers, batch.units, batch.tie
+            )
             tallies.append(tally)
         centers, moving = _recenter(tallies, centers, moving, batch.real)
         if not np.asarray(moving).any():

@@ -28,7 +28,9 @@ class Stream:
     def _page(self, page: int) -> np.ndarray:
         if page != self._latest[0]:
             rng = np.random.default_rng([self._seed, 1, page])
-            if self._sampling == "shuffle":
+            if self._sampling == "shuffle" and self._epochs == 1:
+                rows = rng.permutation(self._rows)  # The same as below, but other threads may run.
+            elif self._sampling == "shuffle":
                 rows = rng.permuted(np.tile(np.arange(self._rows), (self._epochs, 1)), axis=1)
             else:
                 rows = rng.integers(self._rows, size=(self._epochs, self._rows))

@@ -10,6 +10,7 @@ import numpy as np
 from jaxcomp.core import checks
 from jaxcomp.planning import codebooks
 from jaxcomp.planning.data import Data, checked_rows, encode, numbers
+from jaxcomp.planning.kmeans import Group
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
 
@@ -17,8 +18,8 @@ from jaxcomp.state import State
 Codebook = tuple[np.ndarray, np.ndarray | None]
 
 _DEFAULT_UNITS = 8
-#: The most seeds whose starts are made together.
-_SEEDS_AT_ONCE = 256
+#: The most starts that are made together.
+_AT_ONCE = 256
 
 
 class Starts:
@@ -97,10 +98,12 @@ class MadeStarts(Starts):
 
     def __call__(self, sources: Sequence[tuple[int, int]]) -> list[Codebook]:
         wanted = sorted((f, seed) for seed, f in set(sources) if (seed, f) not in self._made)
-        for fold, group in itertools.groupby(wanted, lambda source: source[0]):
-            while seeds := [seed for _, seed in itertools.islice(group, _SEEDS_AT_ONCE)]:
-                made = self._weights(seeds, fold).astype(self._data.X.dtype)
-                self._made.update({(seed, fold): w for seed, w in zip(seeds, made, strict=True)})
+        # Each fold fills gaps with means of its own. Otherwise one table serves them all.
+        gaps = getattr(self._rule, "gaps", False)
+        for fold, group in itertools.groupby(wanted, lambda source: gaps and source[0]):
+            X = _filled(self._data.table, self._rows[fold]) if gaps else self._data.table
+            while some := [(seed, f) for f, seed in itertools.islice(group, _AT_ONCE)]:
+                self._made |= zip(some, self._weights(X, some).astype(X.dtype), strict=True)
         codes = {fold: self.codes(fold) for fold in {fold for _, fold in sources}}
         return [(self._made[seed, fold], codes[fold]) for seed, fold in sources]
 
@@ -109,19 +112,20 @@ class MadeStarts(Starts):
             return None
         return np.repeat(np.arange(len(self._data.classes), dtype=np.int32), self._counts[fold])
 
-    def _weights(self, seeds: list[int], fold: int) -> np.ndarray:
-        """`[seeds, units, features]`."""
-        rule, data, rows = self._rule, self._data, self._rows[fold]
-        rngs = [np.random.default_rng([seed, 0]) for seed in seeds]
-        X = data.table if len(rows) == data.given else data.table[rows]
-        X = _filled(X) if getattr(rule, "gaps", False) else X
-        groups = [(np.arange(len(X)), self.units)]
+    def _weights(self, X: np.ndarray, sources: list[tuple[int, int]]) -> np.ndarray:
+        """`[sources, units, features]`."""
+        groups = {fold: self._groups(fold) for fold in {fold for _, fold in sources}}
+        jobs = [(groups[fold], np.random.default_rng([seed, 0])) for seed, fold in sources]
         if self.name == "pca":
-            return codebooks.principal_plane(X, vars(rule)["grid"], rngs)
-        if rule.supervised:
-            y = data.y[rows]
-            groups = [(np.flatnonzero(y == code), n) for code, n in enumerate(self._counts[fold])]
-        return codebooks.METHODS[self.name](X, groups, rngs)
+            return codebooks.principal_plane(X, jobs, vars(self._rule)["grid"])
+        return codebooks.METHODS[self.name](X, jobs)
+
+    def _groups(self, fold: int) -> list[Group]:
+        rows = self._rows[fold]
+        if not self._rule.supervised:
+            return [(rows, self.units)]
+        y = self._data.y[rows]
+        return [(rows[y == code], count) for code, count in enumerate(self._counts[fold])]
 
 
 def allocate(units: Any, classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -168,9 +172,8 @@ def _as_asked(units: Mapping[Any, int], names: list[Any], sizes: np.ndarray) -> 
     return np.array([units[label] for label in names])
 
 
-def _filled(X: np.ndarray) -> np.ndarray:
-    """The rows with each gap filled by its column's mean, which is how a start sees them."""
-    absent = np.isnan(X)
-    if (empty := np.flatnonzero(absent.all(axis=0))).size:
+def _filled(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """X as a start sees it: with each gap filled by its column's mean over the training `rows`."""
+    if (empty := np.flatnonzero(np.isnan(X[rows]).all(axis=0))).size:
         raise ValueError(f"column {empty[0]} of X has no values in a fold's training rows")
-    return np.where(absent, np.nanmean(X, axis=0), X)
+    return np.where(np.isnan(X), np.nanmean(X[rows], axis=0), X)

@@ -13,14 +13,20 @@ from arithmetic import Arithmetic
 import jaxcomp as jc
 from experiments.benchmark.accelerator import FOLDS, SWEEPS, grid
 from jaxcomp import engines
-from jaxcomp.core import devices
+from jaxcomp.core import devices, xla
 from jaxcomp.driving import curves, tiles
 from jaxcomp.engines import lanes
-from jaxcomp.engines.feed import STRIDE
+from jaxcomp.engines.feed import STRIDE, UNROLL
 
 GRID = jc.Grid.hexagonal(4, 5)
 FEATURES = {"iris": 4, "letter": 16, "digits": 64}
 MEMORY = 60 * 10**9  # JAX takes three quarters of a card.
+# With no card to time them on, products cannot be chosen among, so they go straight to cuBLAS.
+OPTIONS = xla.ACCELERATOR_OPTIONS | {
+    "xla_gpu_enable_triton_gemm": False,
+    "xla_gpu_autotune_level": 0,
+}
+TRAINING = {"donate_argnums": 1, "compiler_options": OPTIONS}
 
 GAIN_RULES = [
     *(kind() for kind in (jc.WTA, jc.Conscience, jc.LVQ1, jc.OLVQ1, jc.LVQ21, jc.LVQ3, jc.LFM)),
@@ -87,11 +93,11 @@ def test_the_xla_path_scans_fixed_lengths_in_place_at_full_precision(programs, r
     chosen, arguments, scoring = programs(rule)
     assert (chosen == engines.KERNEL_OR_STACKED) == (rule in GAIN_RULES)
     engine = engines.ENGINES["batch" if rule.batch else "stacked"]
-    compiled = h100.compile_for(engine, *arguments, donate_argnums=1)
+    compiled = h100.compile_for(engine, *arguments, **TRAINING)
     counts = trip_counts(compiled)
     # Only the loop over whole strides, and that over the steps left, ask the device.
     assert counts.count(None) == (0 if rule.batch else 2)
-    assert rule.batch or STRIDE in counts
+    assert rule.batch or STRIDE // UNROLL in counts
     assert compiled.memory_analysis().alias_size_in_bytes >= arguments[1].weights.nbytes
     assert None not in trip_counts(h100.compile_for(*scoring))
     assert products_at_full_precision(engine, *arguments) or not rule.batch
@@ -159,7 +165,7 @@ def test_a_full_tile_stays_within_its_share_of_the_memory(
     states = arguments[1]
     assert len(states.weights) < 6000
     engine = engines.ENGINES[chosen.split()[0]]
-    training = h100.compile_for(engine, *arguments, donate_argnums=1).memory_analysis()
+    training = h100.compile_for(engine, *arguments, **TRAINING).memory_analysis()
     kept = 3 * states.nbytes  # The start, and the states at two checkpoints.
     assert (
         kept + training.argument_size_in_bytes + training.temp_size_in_bytes < tiles.SHARE * memory

@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,11 +15,13 @@ from jaxcomp.planning import codebooks
 def test_a_seeds_start_is_the_same_alone_as_among_others(name, rows, units, features):
     # Whole numbers tie, so the least change in rounding would show.
     X = np.random.default_rng(rows).integers(4, size=(rows, features)).astype("f4")
-    shape = jc.Grid.hexagonal(2, units) if name == "pca" else [(np.arange(rows), units)]
-    method = codebooks.METHODS.get(name, codebooks.principal_plane)
+    plane = functools.partial(codebooks.principal_plane, grid=jc.Grid.hexagonal(2, units))
 
     def made(seeds):
-        return method(X, shape, [np.random.default_rng(seed) for seed in seeds])
+        jobs = [
+            ([(np.arange(seed % 2, rows), units)], np.random.default_rng(seed)) for seed in seeds
+        ]
+        return codebooks.METHODS.get(name, plane)(X, jobs)
 
     np.testing.assert_allclose(made(range(6)), [made([n])[0] for n in range(6)], atol=1e-12)
 
@@ -25,7 +29,9 @@ def test_a_seeds_start_is_the_same_alone_as_among_others(name, rows, units, feat
 def test_kmeans_finds_the_means_of_separate_groups():
     rng = np.random.default_rng(0)
     groups = rng.normal(size=(3, 50, 2)) + 100 * np.arange(3)[:, None, None]
-    for found in codebooks.kmeans(np.concatenate(groups), [(np.arange(150), 3)], rng.spawn(4)):
+    for found in codebooks.kmeans(
+        np.concatenate(groups), [([(np.arange(150), 3)], one) for one in rng.spawn(4)]
+    ):
         np.testing.assert_allclose(found[np.argsort(found[:, 0])], groups.mean(axis=1))
 
 
@@ -34,7 +40,7 @@ def test_kmeans_gives_one_start_on_every_device_though_rows_tie(monkeypatch):
     groups = [(np.arange(3), 3), (np.arange(3, 1300), 7), (np.arange(1300, 1500), 90)]
 
     def made():
-        return codebooks.kmeans(X, groups, [np.random.default_rng(seed) for seed in range(20)])
+        return codebooks.kmeans(X, [(groups, np.random.default_rng(seed)) for seed in range(20)])
 
     with devices.host():
         by_numpy = made()

@@ -18,7 +18,7 @@ _REGISTERS = 216
 #: Fewer units are never dealt out, since a pair of winners could be taken for them.
 _FEWEST_DEALT = 5
 #: An H100 advances this many warps at once, each by about this many instructions a second.
-_SCHEDULERS, _CLOCK = 528, 1.4e9
+_SCHEDULERS, _CLOCK = 528, 1.6e9
 
 
 class Layout(NamedTuple):
@@ -56,9 +56,9 @@ class Layout(NamedTuple):
         """Roughly how long one step of all the runs takes. Only the order matters much."""
         units, features = self.held
         swaps = math.log2(self.feature_lanes)
-        hops = {WARP: 1, BLOCK: 8}.get(self.threads, math.log2(self.unit_lanes))
+        hops = {WARP: 1, BLOCK: 7}.get(self.threads, math.log2(self.unit_lanes))
         instructions = 60 + (2.5 * units + 3) * features + (26 + 2 * swaps) * units + 16 * hops
-        waiting = 25 * (swaps + 8 * hops)
+        waiting = 150 + 12 * (units * swaps + 5 * hops)
         crowding = self.blocks(runs) * BLOCK / WARP / _SCHEDULERS
         return max(instructions + waiting, instructions * crowding) / _CLOCK
 
