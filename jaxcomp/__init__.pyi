@@ -5,6 +5,8 @@ from . import metrics as metrics
 from . import plots as plots
 from . import schedules as schedules
 from . import theory as theory
+from .analysis.choosing import best_rule as best_rule
+from .analysis.choosing import run_from as run_from
 from .analysis.ranking import best as best
 from .analysis.ranking import ranking as ranking
 from .core.distances import nearest as nearest
@@ -17,6 +19,7 @@ from .io.models.files import load as load
 from .io.models.files import save as save
 from .oja_check import OjaReport as OjaReport
 from .oja_check import check_oja as check_oja
+from .planning.samplers import drifting as drifting
 from .rules.base import Rule as Rule
 from .rules.glvq import GLVQ as GLVQ
 from .rules.glvq import GMLVQ as GMLVQ

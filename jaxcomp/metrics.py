@@ -167,7 +167,7 @@ def _topographic_errors(rule: Map, state: State, X: Array) -> Array:
 
 
 def _costs(rule: Map, state: State, X: Array) -> Array:
-    return rule.costs(state, X, rule.winners(state, X))
+    return rule.costs(state, X, rule.winners(state, X), rule.prepare_curves(state))
 
 
 def _distances(rule: PrototypeRule, state: State, X: Array) -> Array:

@@ -1,10 +1,11 @@
-"""Axes that change over a run, such as a learning rate or a radius.
+"""Settings that change over a run, such as a learning rate or a radius.
 
 A schedule is a number, an array with a value per step, any Optax schedule, or one of the named
 shapes below, which stretch over the run whatever its length.
 """
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, TypeAlias
 
 import jax
@@ -29,8 +30,22 @@ class Shape(Pytree):
     start: Any
     end: Any
 
-    def __call__(self, progress: Array) -> Array:
+    def at(self, progress: Array) -> Array:
+        """The value at a progress between 0 and 1."""
         raise NotImplementedError
+
+    def over(self, steps: int) -> Callable[[Array], Array]:
+        """The shape stretched over that many steps, as a function of the step for Optax."""
+        return functools.partial(value_at, self, horizon=checks.count("steps", steps))
+
+    def __call__(self, progress: Array) -> Array:
+        whole = jnp.issubdtype(jnp.result_type(progress), jnp.integer)
+        if whole and not (isinstance(progress, int) and progress in (0, 1)):
+            raise TypeError(
+                f"{self.describe()} was called with a step, but it does not know how many there "
+                f"are; to use it with Optax, write {self.describe()}.over(steps)"
+            )
+        return self.at(progress)
 
     def describe(self) -> str:
         """The call that makes this shape."""
@@ -42,7 +57,7 @@ class linear(Shape):
 
     end: Any = 0.0
 
-    def __call__(self, progress: Array) -> Array:
+    def at(self, progress: Array) -> Array:
         return self.end + (self.start - self.end) * optax.linear_schedule(1.0, 0.0, 1)(progress)
 
 
@@ -51,7 +66,7 @@ class cosine(Shape):
 
     end: Any = 0.0
 
-    def __call__(self, progress: Array) -> Array:
+    def at(self, progress: Array) -> Array:
         return self.end + (self.start - self.end) * optax.cosine_decay_schedule(1.0, 1)(progress)
 
 
@@ -70,14 +85,14 @@ class _Ratio(Shape):
 class exponential(_Ratio):
     """`start (end / start)^p` at progress p. It ends at `start / 100` by default."""
 
-    def __call__(self, progress: Array) -> Array:
+    def at(self, progress: Array) -> Array:
         return self.start * (self.end / self.start) ** progress
 
 
 class inverse_time(_Ratio):
     """`start / (1 + (start / end - 1) p)` at progress p. It ends at `start / 100` by default."""
 
-    def __call__(self, progress: Array) -> Array:
+    def at(self, progress: Array) -> Array:
         return self.start / (1 + (self.start / self.end - 1) * progress)
 
 
@@ -114,10 +129,10 @@ def is_listed(schedule: Schedule) -> bool:
     return not (isinstance(schedule, Shape) or is_number(schedule))
 
 
-def value_at(schedule: Schedule, step: Array, horizon: Array) -> Array:
+def value_at(schedule: Schedule, step: Array, horizon: Array | int) -> Array:
     """The value at `step` of a run of `horizon` steps. Past the end, the last value holds."""
     if isinstance(schedule, Shape):
-        return schedule(jnp.minimum(step / horizon, 1.0))
+        return schedule.at(jnp.minimum(step / horizon, 1.0))
     if callable(schedule):
         return schedule(step)
     return schedule if is_number(schedule) else jnp.asarray(schedule).at[step].get(mode="clip")

@@ -48,6 +48,10 @@ class Pytree:
         vars(bound).update(changes)
         return bound
 
+    def marked(self, edition: str) -> Self:
+        """A copy that shares compiled code only with copies that have the same mark."""
+        return self.bind(_edition=edition)
+
     def fields(self) -> dict[str, Any]:
         """The fields' values, by name."""
         return {name: vars(self)[name] for name in self.__dataclass_fields__ if name in vars(self)}
@@ -64,6 +68,7 @@ class Pytree:
     def _flatten(self) -> tuple[list[tuple[jax.tree_util.GetAttrKey, object]], _Structure]:
         fields = self.fields()
         static = {name: fields.pop(name) for name in list(fields) if self.is_static(name)}
+        static |= {name: vars(self)[name] for name in vars(self).keys() & {"_edition"}}
         children = [(jax.tree_util.GetAttrKey(name), value) for name, value in fields.items()]
         return children, (tuple(fields), tuple(static.items()))
 

@@ -7,6 +7,7 @@ becomes one native function, with real branches and no dispatch between operatio
 
 import contextvars
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -45,6 +46,8 @@ _INLINE_PRIMITIVES = frozenset(
 )
 
 
+_MOST_PROGRAMS = 64
+
 _tuning = contextvars.ContextVar("tuning", default=False)
 
 
@@ -63,6 +66,22 @@ def _accepts_options() -> bool:
     return True
 
 
+def bounded_jit(function: Callable[..., Any], **arguments: Any) -> Callable[..., Any]:
+    """`jax.jit`, which lets go of its programs once it has many, so that memory stays flat."""
+
+    def fresh() -> Callable[..., Any]:
+        @functools.wraps(function)
+        def counted(*args: Any) -> Any:
+            if next(traces) % _MOST_PROGRAMS == 0:
+                latest[0] = fresh()
+            return function(*args)
+
+        return jax.jit(counted, **arguments)
+
+    traces, latest = itertools.count(1), [fresh()]
+    return functools.wraps(function)(lambda *args: latest[0](*args))
+
+
 def jit(
     function: Callable[..., Any], trains: int | None = None, **arguments: Any
 ) -> Callable[..., Any]:
@@ -79,10 +98,10 @@ def jit(
         finally:
             _tuning.reset(token)
 
-    tuned = jax.jit(marked, compiler_options=_CPU_OPTIONS, **arguments)
-    usual = jax.jit(function, **arguments)
+    tuned = bounded_jit(marked, compiler_options=_CPU_OPTIONS, **arguments)
+    usual = bounded_jit(function, **arguments)
     options = None if trains is None else ACCELERATOR_OPTIONS
-    donating = jax.jit(function, donate_argnums=trains, compiler_options=options, **arguments)
+    donating = bounded_jit(function, donate_argnums=trains, compiler_options=options, **arguments)
 
     @functools.wraps(function)
     def call(*args: Any) -> Any:
@@ -95,8 +114,24 @@ def jit(
 
 def numpy_on_cpu(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function(xp, *args)`: compiled with `jax.numpy` as xp, or on a CPU run by NumPy at once."""
-    compiled = jax.jit(functools.partial(function, jnp))
-    return lambda *args: function(np, *args) if devices.on_cpu() else compiled(*args)
+    compiled = bounded_jit(lambda *args: function(jnp, *args))
+
+    def call(*args: Any) -> Any:
+        if not devices.on_cpu():
+            return compiled(*args)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return function(np, *jax.tree.map(_on_host, args))
+
+    return call
+
+
+def is_key(array: Any) -> bool:
+    """Whether an array holds random keys, which NumPy cannot."""
+    return isinstance(array, Array) and jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
+
+
+def _on_host(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, Array) and not is_key(value) else value
 
 
 def one_kernel(function: Callable[..., Any], *args: Any, in_place: bool = False) -> Any:

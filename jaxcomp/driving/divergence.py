@@ -1,12 +1,13 @@
 """Following a tile's runs from checkpoint to checkpoint, to see which have diverged."""
 
-from typing import NamedTuple, Self
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
+from jaxcomp.core import xla
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
 
@@ -21,33 +22,27 @@ class DivergenceWarning(RuntimeWarning):
 
 
 class Bounds(NamedTuple):
-    """Where a tile's weights belong.
+    """Where a run's weights belong, unless they start further out.
 
     Attributes:
-        start: `[runs, units, features]`, the first weights.
-        center, radius: A ball that holds sound weights, unless the start lies outside it.
+        center, radius: A ball that holds sound weights.
         limit: How many times further out a unit may go.
     """
 
-    start: Array
-    center: np.ndarray
-    radius: float
-    limit: float
+    center: Any
+    radius: Any
+    limit: Any
 
     @classmethod
-    def of(cls, rule: Rule, low: np.ndarray, high: np.ndarray, start: Array) -> Self:
-        """The bounds of runs on data with these `[features]` ranges."""
+    def of(cls, rule: Rule, low: np.ndarray, high: np.ndarray) -> "Bounds":
+        """The bounds of a run on data with these `[features]` ranges."""
         if (region := rule.region(low, high)) is None:
             # Such weights might scale with the rows, with their inverse, or with neither.
             size = float(np.linalg.norm(np.maximum(np.abs(low), np.abs(high)))) or 1.0
-            return cls(start, np.zeros(len(low), start.dtype), max(size, 1 / size), RUNAWAY)
+            return cls(np.zeros_like(low), max(size, 1 / size), RUNAWAY)
         center, radius = region
-        rounding = 100 * np.finfo(start.dtype).eps * np.linalg.norm(center)
-        return cls(start, center.astype(start.dtype), float(max(radius, rounding)), LIMIT)
-
-    def reach(self, weights: Array) -> Array:
-        """`[runs]`, how far the furthest unit lies from the center."""
-        return jnp.sqrt(jnp.sum((weights - self.center[None, None]) ** 2, axis=2).max(axis=1))
+        rounding = 100 * np.finfo(jnp.result_type(float)).eps * np.linalg.norm(center)
+        return cls(center, max(radius, rounding), LIMIT)
 
 
 class Health(NamedTuple):
@@ -59,21 +54,33 @@ class Health(NamedTuple):
     """
 
     states: State
-    drift: Array
-    diverged: Array
-    overflowed: Array
+    drift: Any
+    diverged: Any
+    overflowed: Any
 
 
-def examine(bounds: Bounds, earlier: Health, states: State) -> Health:
-    """The health of runs that have reached `states`. Once diverged, a run stays so."""
-    reach = bounds.reach(states.weights)
-    within = reach <= bounds.limit * jnp.maximum(bounds.reach(bounds.start), bounds.radius)
-    drift = jnp.sqrt(jnp.sum((states.weights - bounds.start) ** 2, axis=2).mean(axis=1))
-    lost = earlier.overflowed | ~jnp.isfinite(reach)
+@xla.numpy_on_cpu
+def examine(xp: ModuleType, bounds: Bounds, start: Any, earlier: Health, states: State) -> Health:
+    """The health of runs that have come from the weights `start`. Once diverged, a run stays so."""
 
-    def keep(old: Array, new: Array) -> Array:
-        return jnp.where(lost.reshape(-1, *[1] * (new.ndim - 1)), old, new)
+    def squares(offsets: Any) -> Any:
+        return (
+            (offsets * offsets).sum(axis=2)
+            if xp is jnp
+            else np.einsum("ruf,ruf->ru", offsets, offsets)
+        )
 
+    def reach(weights: Any) -> Any:
+        return xp.sqrt(squares(weights - bounds.center[:, None]).max(axis=1))
+
+    def keep(old: Any, new: Any) -> Any:
+        where = jnp.where if xla.is_key(new) else xp.where
+        return where(lost.reshape(-1, *[1] * (new.ndim - 1)), old, new)
+
+    furthest = reach(states.weights)
+    within = furthest <= bounds.limit * xp.maximum(reach(start), bounds.radius)
+    drift = xp.sqrt(squares(states.weights - start).mean(axis=1))
+    lost = earlier.overflowed | ~xp.isfinite(furthest)
     return Health(
         jax.tree.map(keep, earlier.states, states), drift, earlier.diverged | ~within, lost
     )

@@ -15,8 +15,8 @@ from jaxcomp.core import devices, xla
 from jaxcomp.driving.tiles import Tile
 from jaxcomp.engines.feed import Feed
 from jaxcomp.engines.shared import Shared
-from jaxcomp.planning.data import Sampler, draw
 from jaxcomp.planning.plan import Plan
+from jaxcomp.planning.samplers import draw
 
 
 class Feeder:
@@ -27,23 +27,27 @@ class Feeder:
         self._schedules = {name: _Schedules(plan, tile, name) for name in tile.settings}
         self._latest: tuple[int, Any] = -1, None
 
-    def settings(self, step: int) -> tuple[dict[str, Shared], int]:
-        """The table of each setting for the chunk that holds a step, and the step's row in it."""
-        row = step % self.tile.chunk
-        return {name: one.chunk(step - row) for name, one in self._schedules.items()}, row
+    def values(self, step: int) -> dict[str, Any]:
+        """Each setting's `[runs]` values at one step."""
+        row, runs = step % self.tile.chunk, self.tile.runs.shape[1]
+        tables = self._settings(step - row)
+        return _row_of_each({n: (s.table, s.columns(runs)) for n, s in tables.items()}, row)
+
+    def _settings(self, begin: int) -> dict[str, Shared]:
+        return {name: one.chunk(begin) for name, one in self._schedules.items()}
 
     def feed(self, step: int, stop: int) -> Feed:
         """The steps from `step` to `stop`, or to the end of the chunk if that comes first."""
         size, data = self.tile.chunk, self.plan.data
-        settings, row = self.settings(step)
-        begin = step - row
+        row = step % size
+        begin, settings = step - row, self._settings(step - row)
         if self._latest[0] != begin:
             in_turn = self.plan.in_turn_from is not None
             make = self._drawn if data.sampler else self._in_turn if in_turn else self._ordered
-            X, y, order = make(begin)
+            X, y, order = self._whole if self.plan.rule.batch else make(begin)
             self._latest = begin, (X, y, jax.device_put(self.tile.streams.holding(order)))
         X, y, order = self._latest[1]
-        return Feed(X, y, order, settings, data.center, row, min(stop - begin, size))
+        return Feed(X, y, order, settings, self.plan.pools.center, row, min(stop - begin, size))
 
     def _ordered(self, begin: int) -> tuple[Array, Any, Any]:
         steps = slice(begin, min(begin + self.tile.chunk, self.plan.steps))
@@ -55,38 +59,46 @@ class Feeder:
                 places[number, : steps.stop - begin] = streams[number][steps]
 
         devices.in_batches(fill, len(streams), most=64)
-        return *self._rows, _rows_shown(places, which, folds, self.plan.fold_table)
+        pool = self.plan.pools[folds[0]]
+        X, y, index = pool.placed()
+        begins = np.array([pool.spans[fold][0] for fold in folds.tolist()], np.int32)
+        return (
+            X,
+            y if self.plan.rule.supervised else None,
+            _rows_shown(places, which, begins, index),
+        )
 
     @functools.cached_property
     def _streams(self) -> tuple[list[Any], np.ndarray, np.ndarray]:
         """The distinct streams, and each column's stream and fold. Folds of one size share."""
         plan, (seeds, folds) = self.plan, np.divmod(self.tile.streams.table, self.plan.shape[2])
-        sizes = np.array(list(map(len, plan.training_rows)))[folds]
+        sizes = np.array([len(fold.train) for fold in plan.pools.folds])[folds]
         _, firsts, which = np.unique(seeds << 32 | sizes, return_index=True, return_inverse=True)
         return [plan.stream(plan.seeds[seeds[n]], folds[n]) for n in firsts], which, folds
 
     @functools.cached_property
-    def _rows(self) -> tuple[Array, Any]:
-        data, rule = self.plan.data, self.tile.rule
-        X, y = data.placed()
-        y = y if rule.supervised else None
-        rows = self.plan.training_rows[self.tile.runs[2, 0]]
-        if rule.batch and len(rows) < len(X):
-            return jax.device_put(jax.tree.map(lambda table: np.asarray(table)[rows], (X, y)))
-        return X, y
+    def _whole(self) -> tuple[Array, Any, np.ndarray]:
+        """For a batch rule, exactly the training rows of the tile's one fold."""
+        X, y = jax.device_put(self.plan.pools.training(self.tile.runs[2, 0]))
+        order = np.zeros((1, len(self.tile.streams.table)), np.int32)
+        return X, y if self.plan.rule.supervised else None, order
 
     def _in_turn(self, begin: int) -> tuple[Any, Any, np.ndarray]:
         """Only the chunk's own rows, so that any number of rows compiles once."""
         data, order = self.plan.data, np.arange(self.tile.chunk, dtype=np.int32)
         rows = (begin - (self.plan.in_turn_from or 0) + order).clip(0, data.given - 1)
-        return data.table[rows], None if data.y is None else data.y[rows], order[:, None]
+        return data.X[rows], None if data.y is None else data.y[rows], order[:, None]
 
     def _drawn(self, begin: int) -> tuple[Array, Any, np.ndarray]:
-        data, size = self.plan.data, self.tile.chunk
+        data, steps = self.plan.data, begin + np.arange(self.tile.chunk)
         seeds = np.array(self.plan.seeds, np.uint32)[self.tile.streams.table]
-        classes = data.classes if self.tile.rule.supervised else None
-        X, y = _draws(data.sampler, seeds, begin + np.arange(size), classes)
-        return X, y, np.arange(len(X), dtype=np.int32).reshape(size, -1)
+        supervised = self.plan.rule.supervised
+        X, y = draw(data.sampler, seeds, steps, steps, data.classes if supervised else None)
+        return (
+            X,
+            y if supervised else None,
+            np.arange(len(X), dtype=np.int32).reshape(len(steps), -1),
+        )
 
 
 class _Schedules:
@@ -98,7 +110,7 @@ class _Schedules:
 
     def __init__(self, plan: Plan, tile: Tile, name: str) -> None:
         self.plan, self.name, self.size, self.shared = plan, name, tile.chunk, tile.settings[name]
-        candidates = plan.axes.candidates(name)
+        candidates = plan.settings.candidates(name)
         self.schedules = [candidates[index] for index in self.shared.table.tolist()]
         self.fixed = all(map(schedules.is_number, self.schedules))
         self._latest: tuple[int, Any] = -1, None
@@ -112,8 +124,8 @@ class _Schedules:
         return self._latest[1]
 
     def _tabulate(self, begin: int) -> Shared:
-        if not self.plan.axes.varies(self.name):
-            numbers = np.array(self.schedules, self.plan.data.X.dtype)
+        if not self.plan.settings.varies(self.name):
+            numbers = np.array(self.schedules, self.plan.example.weights.dtype)
             return Shared(numbers if self.shared.column is None else numbers[self.shared.column])
         table = self._from_host(begin)
         for shapes, members in self._families:
@@ -141,14 +153,14 @@ class _Schedules:
         number, offset = divmod(begin, schedules.PAGE)
         if self._page[0] != number:
             pages = {
-                column: self.plan.axes.page(self.name, index, number, self.plan.steps)
+                column: self.plan.settings.page(self.name, index, number, self.plan.steps)
                 for column, index in enumerate(self.shared.table.tolist())
                 if schedules.is_listed(self.schedules[column])
             }
             self._page = number, pages
         if not self._page[1]:
             return None
-        table = np.zeros((len(self.schedules), self.size), self.plan.data.X.dtype)
+        table = np.zeros((len(self.schedules), self.size), self.plan.example.weights.dtype)
         for column, page in self._page[1].items():
             values = page[offset : offset + self.size]
             table[column, : len(values)], table[column, len(values) :] = values, page[-1]
@@ -156,11 +168,14 @@ class _Schedules:
 
 
 @xla.numpy_on_cpu
-def _rows_shown(xp: ModuleType, places: Any, which: Any, folds: Any, fold_table: Any) -> Any:
+def _rows_shown(xp: ModuleType, places: Any, which: Any, begins: Any, index: Any) -> Any:
     """`[steps, columns]` row numbers, from `[streams, steps]` places among the training rows."""
-    if fold_table is None:
-        return places[which].T
-    return fold_table.take(places[which] + (folds * fold_table.shape[1])[:, None], mode="clip").T
+    return index.take(places[which] + begins[:, None], mode="clip").T
+
+
+@xla.numpy_on_cpu
+def _row_of_each(xp: ModuleType, tables: dict[str, Any], row: Any) -> dict[str, Any]:
+    return {n: (table[row] if table.ndim == 2 else table)[at] for n, (table, at) in tables.items()}
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -171,14 +186,3 @@ def _overlaid(
     steps = jnp.minimum(jnp.arange(size), horizon - 1 - begin) + begin
     values = jax.vmap(schedules.value_at, (0, None, None), 1)(shapes, steps, horizon)
     return values if table is None else jnp.where(members[None], values, table)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _draws(sampler: Sampler, seeds: Array, steps: Array, classes: Any) -> tuple[Array, Any]:
-    """`[steps * seeds, features]` samples, and their label codes if there are classes."""
-    X, y = jax.vmap(lambda seed: draw(sampler, seed, steps), out_axes=1)(seeds)
-    X = X.reshape(-1, X.shape[-1])
-    if classes is None:
-        return X, None
-    matches = y.reshape(-1, 1) == classes[None]
-    return X, jnp.where(matches.any(axis=1), matches.argmax(axis=1), -1).astype(jnp.int32)

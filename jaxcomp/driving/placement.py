@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -11,19 +12,25 @@ from jaxcomp.engines import choice, costs
 from jaxcomp.planning.plan import Plan
 
 
-def for_training(plan: Plan, engine: str, X: Any, scorings: int) -> Any:
-    """The context in which to run a plan that measures each of its runs `scorings` times."""
+def for_training(plans: Sequence[Plan], engine: str, X: Any, scored: bool) -> Any:
+    """The context in which to run some plans, and if `scored`, to measure their curves."""
     if engine != "auto" or _is_settled(X):
         return contextlib.nullcontext()
-    rule, runs, (rows, features) = plan.axes.rule, math.prod(plan.shape), plan.data.X.shape
-    state, search = plan.example(rule), rows * costs.search_seconds(features, plan.units)
+    times = [_seconds(plan, scored * len(plan.checkpoints)) for plan in plans]
+    return _quicker(*map(sum, zip(*times, strict=True)))
+
+
+def _seconds(plan: Plan, scorings: int) -> tuple[float, float]:
+    """Roughly how long a plan takes on this machine's cores, and on its accelerator."""
+    rule, runs, (rows, features) = plan.rule, math.prod(plan.shape), plan.data.X.shape
+    state, search = plan.example, rows * costs.search_seconds(features, plan.units)
     if rule.batch:
         step, there = search, costs.LAUNCHES + runs * search / costs.SEARCH_SPEEDUP
     else:
         step, there = choice.step_seconds(rule, state, runs)
     here = (plan.steps * step + scorings * search) * math.ceil(runs / devices.cores())
     there = plan.steps * there + runs * scorings * search / costs.SEARCH_SPEEDUP
-    return _quicker(here, there)
+    return here, there
 
 
 def for_rows(X: Any, rows: int, features: int, units: int) -> Any:

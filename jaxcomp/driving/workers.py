@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any, TypeVar
 
 import jax
+from tqdm.auto import tqdm
 
 from jaxcomp.core import devices
 
@@ -24,6 +25,17 @@ def available() -> list[Any]:
     if chosen is None and jax.local_device_count() > 1:
         return jax.local_devices()
     return [chosen] * (devices.cores() if devices.on_cpu() else 1)
+
+
+def reporter(bar: tqdm, stop: threading.Event) -> Callable[[int], None]:
+    """What a job calls after each batch of updates: it counts them, and ends the job if told to."""
+
+    def report(updates: int) -> None:
+        if stop.is_set():
+            raise Stopped
+        bar.update(updates)
+
+    return report
 
 
 def run_all(

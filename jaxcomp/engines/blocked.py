@@ -33,13 +33,13 @@ _TOLERANCE = 1e-4
 _PROBES = 64
 
 
-def is_accurate(X: np.ndarray, center: np.ndarray, units: int) -> bool:
+def is_accurate(X: np.ndarray, rows: np.ndarray, center: np.ndarray, units: int) -> bool:
     """Whether a product's rounding is small beside the distances that decide a winner.
 
     Expanding `|x - w|^2` loses about `eps |x - center| (|x - center| + |center|)`: too much
     when groups lie far apart. Rows of X stand in for the units that training will reach.
     """
-    rows = np.random.default_rng(0).choice(len(X), min(len(X), _PROBES + units), replace=False)
+    rows = np.random.default_rng(0).choice(rows, min(len(rows), _PROBES + units), replace=False)
     if len(rows) < 4:
         return False
     centered = X[rows].astype(float) - center

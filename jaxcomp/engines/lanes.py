@@ -18,6 +18,7 @@ import numpy as np
 from jax import Array, lax
 from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
+from jaxcomp.core import xla
 from jaxcomp.core.distances import SEARCH, Leaders, sort_keys
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.state import State
@@ -225,7 +226,7 @@ class Lanes:
         return np.fromiter(parts.items, object).reshape(self.held(parts.shape))
 
     def _constant(self, value: Any) -> Parts:
-        if _is_key(value):
+        if xla.is_key(value):
             raise Unsupported("it holds a random key")
         array = np.asarray(value)
         dealt, held = self.dealt_axis(array.shape), self.held(array.shape)
@@ -344,17 +345,13 @@ def _rewrite(width: int, rule: GainRule, state: State, label: Any) -> Gains:
     lanes = Lanes(units, width, jnp.int32(0))
 
     def apart(array: Array) -> Parts:
-        if array.dtype != np.bool_ and (array.dtype.itemsize < 4 or _is_key(array)):
+        if array.dtype != np.bool_ and (array.dtype.itemsize < 4 or xla.is_key(array)):
             raise Unsupported(f"it holds {array.dtype}")
         return Parts([array.ravel()[0]] * math.prod(lanes.held(array.shape)), array.shape)
 
     inputs = rule, state.weights[:, 0], label, state.replace(weights=None)
     rule, distances, label, state = jax.tree.map(apart, inputs)
     return lanes.gains(rule, distances, label, state, features)
-
-
-def _is_key(array: Any) -> bool:
-    return jnp.issubdtype(array.dtype, jax.dtypes.extended)
 
 
 def _needed(jaxpr: Jaxpr) -> list[JaxprEqn]:

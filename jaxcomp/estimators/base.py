@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxcomp.core import checks
 from jaxcomp.estimators import batches
-from jaxcomp.io.models.classes import Saveable
 from jaxcomp.planning.scaling import offset_and_scale
 from jaxcomp.rules.base import Rule
 from jaxcomp.training import Run
+from jaxcomp.training.classes import Saveable
 from jaxcomp.training.train import train
 
 #: Cells are left for `train` and `predict` to check, since they name the one at fault.

@@ -39,7 +39,7 @@ def learn(run: Run, X: np.ndarray, y: Any, known: np.ndarray) -> Run:
 
     batch = data.Data(rows, codes, classes, len(rows), low, high, sampler=None, columns=None)
     plan = plan_for_rows(rule, run.start, run.state, batch)
-    with placement.for_training(plan, "auto", X, scorings=0):
+    with placement.for_training([plan], "auto", X, scored=False):
         outcome = single.carry_out(plan, None, "plain", False, run.state)
         return dataclasses.replace(
             run, state=outcome.state, diverged=run.diverged or outcome.diverged

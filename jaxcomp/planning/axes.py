@@ -1,130 +1,152 @@
-"""The grid of settings that a sweep's `over` describes."""
+"""What a sweep varies: its rules, and the grid or the list that `over` describes."""
 
 import dataclasses
-import functools
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from numbers import Real
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxcomp import schedules
 from jaxcomp.grid import Grid
 from jaxcomp.rules.base import Rule
-from jaxcomp.schedules import Shape
+from jaxcomp.state import State
 
-_PAGES_KEPT = 512
+#: What `over` takes besides the rules' own fields. `rows` is how many training rows to use.
+JOB = ("units", "steps", "start", "rows")
 
 
 @dataclasses.dataclass(frozen=True)
 class Axes:
-    """Every combination of some values of a rule's fields, numbered with the last axis fastest.
+    """A sweep's settings, numbered with the last dimension fastest.
 
     Attributes:
-        rule: The rule that supplies every other field.
-        values: For each swept field, its checked values.
-        names: For each swept field, what the results call each value.
+        labels: For each dimension, what the results call each place along it.
+        values: For each swept argument, its different values.
+        listed: If `over` is a list: for each argument, each entry's value by number, or -1.
     """
 
-    rule: Rule
+    rules: list[Rule]
+    labels: dict[str, list[Any]]
     values: dict[str, list[Any]]
-    names: dict[str, list[Any]]
+    listed: dict[str, np.ndarray] | None = None
 
     @classmethod
-    def over(cls, rule: Rule, over: Mapping[str, Any] | None) -> "Axes":
-        """Check `over`: a list of values for each field, or a dict that names them."""
-        if not isinstance(over, Mapping | None):
-            raise TypeError(f"over must map an argument's name to its values, not be {over!r}")
-        known = [n for n, v in rule.fields().items() if n != "missing" and not isinstance(v, Grid)]
-        values, names = {}, {}
-        for field, given in (over or {}).items():
-            if field not in known:
-                raise ValueError(
-                    f"over names {field!r}, which {type(rule).__name__} cannot sweep; "
-                    f"it has {', '.join(known)}"
-                )
-            if isinstance(given, str) or not isinstance(given, Collection) or not len(given):
-                raise ValueError(f"over[{field!r}] must be a list or dict of values, not {given!r}")
-            items = list(given.values() if isinstance(given, Mapping) else given)
-            values[field] = _checked(rule, field, items)
-            names[field] = list(given) if isinstance(given, Mapping) else _names(field, items)
-        return cls(rule, values, names)
+    def of(cls, rules: Any, over: Any) -> "Axes":
+        """Check one rule or several, and `over`."""
+        several = isinstance(rules, Mapping | list | tuple)
+        each, names = _named("rule", rules) if several else ([rules], [])
+        for rule in each:
+            if not isinstance(rule, Rule):
+                raise TypeError(f"rule must be a rule such as jaxcomp.LVQ1(), not {rule!r}")
+        labels = {"rule": names} if several else {}
+        if isinstance(over, Mapping | None):
+            named = {name: _named(f"over[{name!r}]", given) for name, given in (over or {}).items()}
+            labels |= {name: pair[1] for name, pair in named.items()}
+            axes = cls(each, labels, {name: pair[0] for name, pair in named.items()})
+        else:
+            entries = _entries(over)
+            axes = cls(each, labels | {"setting": list(range(len(entries)))}, *_columns(entries))
+        axes._check_names()
+        return axes
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The number of values along each axis."""
-        return tuple(map(len, self.values.values()))
+        """The length of each dimension."""
+        return tuple(map(len, self.labels.values()))
 
     def __len__(self) -> int:
         return math.prod(self.shape)
 
-    def positions(self, settings: Any) -> dict[str, Any]:
-        """For each swept field, which of its values these numbered settings have."""
-        along = np.unravel_index(settings, self.shape) if self.values else ()
-        return dict(zip(self.values, along, strict=True))
+    def positions(self, settings: np.ndarray) -> dict[str, np.ndarray]:
+        """For these numbered settings, which "rule" and which value of each argument they have."""
+        along = dict(
+            zip(
+                self.labels,
+                np.unravel_index(settings, self.shape) if self.labels else (),
+                strict=True,
+            )
+        )
+        if self.listed is not None:
+            entry = along.pop("setting")
+            along |= {name: column[entry] for name, column in self.listed.items()}
+        return {"rule": np.zeros_like(settings)} | along
 
-    def __getitem__(self, setting: int) -> Rule:
-        chosen = self.positions(setting).items()
-        return self.rule.replace(**{field: self.values[field][index] for field, index in chosen})
-
-    def groups(self) -> list[np.ndarray]:
-        """The settings, split so that each group differs only in numbers and can share a loop."""
-        group = np.zeros(len(self), int)
-        for field, position in self.positions(np.arange(len(self))).items():
-            setting = self.rule.is_setting(field)
-            kinds = [
-                -1 if setting and not isinstance(value, str | bool | tuple | None) else place
-                for place, value in enumerate(self.values[field])
-            ]
-            group = group * len(kinds) + np.unique(kinds, return_inverse=True)[1][position]
-        return [np.flatnonzero(group == number) for number in np.unique(group)]
-
-    def candidates(self, field: str) -> list[Any]:
-        """Every value that a field takes."""
-        return self.values.get(field, [getattr(self.rule, field)])
-
-    @functools.cached_property
-    def page(self) -> Callable[[str, int, int, int], np.ndarray]:
-        """The checked values of a field's numbered candidate, on a numbered page of some steps."""
-
-        @functools.lru_cache(_PAGES_KEPT)
-        def page(field: str, index: int, number: int, steps: int) -> np.ndarray:
-            begin = min(number * schedules.PAGE, steps - 1)  # Past the end, the last value holds.
-            end = min(begin + schedules.PAGE, steps)
-            values = schedules.tabulate(self.candidates(field)[index], begin, end, steps)
-            self.rule.check(field, values)
-            return values
-
-        return page
-
-    def varies(self, field: str) -> bool:
-        """Whether a field needs a value for each step. One that usually does always gets it."""
-        default = self.rule.default(field)
-        if default is None or isinstance(default, Shape):
-            return True
-        return not all(map(schedules.is_number, self.candidates(field)))
+    def _check_names(self) -> None:
+        known = list(dict.fromkeys(name for rule in self.rules for name in arguments(rule)))
+        for name in self.values:
+            if name == "rule":
+                raise ValueError("over names 'rule'; pass a dict of rules in place of the one rule")
+            if name not in known:
+                kinds = " or ".join(dict.fromkeys(type(rule).__name__ for rule in self.rules))
+                raise ValueError(
+                    f"over names {name!r}, which {kinds} cannot sweep; it takes {', '.join(known)}"
+                )
 
 
-def _checked(rule: Rule, field: str, items: list[Any]) -> list[Any]:
-    """The values as the rule would hold them."""
-
-    def held(item: Any) -> Any:
-        return getattr(rule.replace(**{field: item}), field)
-
-    many = len(items) > 100 and rule.is_setting(field)
-    if many and all(isinstance(item, float | Shape) for item in items):
-        held(items[0])
-        rule.check(field, jax.tree.leaves(items))  # All at once, which is much quicker.
-        return [item if isinstance(item, Shape) else float(item) for item in items]
-    return list(map(held, items))
+def arguments(rule: Rule) -> list[str]:
+    """What can be swept for a rule. A map's grid fixes its units."""
+    fields = [n for n, v in rule.fields().items() if n != "missing" and not isinstance(v, Grid)]
+    return fields + [name for name in JOB if name != "units" or not hasattr(rule, "grid")]
 
 
-def _names(field: str, items: list[Any]) -> list[Any]:
-    if all(schedules.is_number(item) and not isinstance(item, str | None) for item in items):
-        names = [np.asarray(item).item() for item in items]
-        if len(set(names)) < len(names):
-            raise ValueError(f"over[{field!r}] repeats a value: {names}")
-        return names
-    texts = [schedules.describe(item) for item in items]
+def labels_for(items: list[Any]) -> list[Any]:
+    """Numbers if all the items are numbers, and otherwise a different text for each."""
+    if all(isinstance(item, Real | np.bool_) or _is_lone_number(item) for item in items):
+        return [np.asarray(item).item() for item in items]
+    texts = list(map(_describe, items))
     return texts if len(set(texts)) == len(texts) else [f"{n}: {t}" for n, t in enumerate(texts)]
+
+
+def _is_lone_number(item: Any) -> bool:
+    return hasattr(item, "dtype") and item.ndim == 0 and item.dtype.kind in "biuf"
+
+
+def _describe(item: Any) -> str:
+    if isinstance(item, Rule | State):
+        return type(item).__name__
+    return str(item) if isinstance(item, Mapping) else schedules.describe(item)
+
+
+def _named(what: str, given: Any) -> tuple[list[Any], list[Any]]:
+    """The values in a list or a dict, and labels for them that netCDF can hold."""
+    if isinstance(given, str) or not isinstance(given, Collection) or not len(given):
+        raise ValueError(f"{what} must be a list or dict of values, not {given!r}")
+    items = list(given.values() if isinstance(given, Mapping) else given)
+    if not isinstance(given, Mapping):
+        labels = labels_for(items)
+    elif all(isinstance(key, Real) for key in given):
+        labels = labels_for(list(given))
+    else:
+        labels = list(map(str, given))
+    if len(set(labels)) < len(labels):
+        raise ValueError(f"{what} repeats a value: {labels}")
+    return items, labels
+
+
+def _entries(over: Any) -> list[Mapping[str, Any]]:
+    entries = list(over) if isinstance(over, Iterable) and not isinstance(over, str) else []
+    if not entries or not all(isinstance(entry, Mapping) for entry in entries):
+        raise TypeError(
+            "over must map each argument's name to its values, or list whole settings as dicts, "
+            f"not be {over!r:.80}"
+        )
+    return entries
+
+
+def _columns(
+    entries: list[Mapping[str, Any]],
+) -> tuple[dict[str, list[Any]], dict[str, np.ndarray]]:
+    """Each argument's different values in a list of settings, and which one each entry has."""
+    values: dict[str, list[Any]] = {name: [] for entry in entries for name in entry}
+    listed = {name: np.full(len(entries), -1) for name in values}
+    seen: dict[tuple[str, Any], int] = {}
+    for place, entry in enumerate(entries):
+        for name, value in entry.items():
+            key = name, value if np.isscalar(value) else (id(value),)
+            if key not in seen:
+                seen[key] = len(values[name])
+                values[name].append(value)
+            listed[name][place] = seen[key]
+    return values, listed

@@ -1,22 +1,15 @@
 """The user's rows and labels, checked and put in the form that engines take."""
 
 import dataclasses
-import functools
 import warnings
-from collections.abc import Callable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-from jaxcomp.core import devices
+from jaxcomp.planning.samplers import FOR_STARTS, Sampler
 
-#: `key -> (x, label)` or `key -> x`: endless synthetic data.
-Sampler = Callable[[Array], Any]
-
-#: How many of a sampler's draws stand in for a table, in starts and curves.
+#: How many of a sampler's draws stand in for a table, in starts.
 _STAND_IN_ROWS = 4096
 
 
@@ -25,51 +18,36 @@ class Data:
     """A checked data set.
 
     Attributes:
-        X: `[rows, features]`: the `given` rows that may train, then any validation rows.
+        X: `[rows, features]`: the `given` rows that may train, then any validation rows. It may be
+            the user's own array, so whatever outlives the call must copy it.
         y: `[rows]` indices into `classes` (-1 for a label that is not among them), or None.
         low, high: `[features]`, the range of the given rows.
         columns: The features' names, if X had any.
     """
 
-    X: Array | np.ndarray
+    X: np.ndarray
     y: Any
     classes: Any
     given: int
     low: np.ndarray
     high: np.ndarray
-    sampler: Sampler | None
-    columns: tuple[str, ...] | None
-    _placed: dict[jax.Device, Any] = dataclasses.field(default_factory=dict, repr=False)
-
-    def placed(self) -> tuple[Array, Any]:
-        """X and y on the current device, to which they are sent once."""
-        if (device := devices.current()) not in self._placed:
-            X = self.X if self.X.device == device else np.asarray(self.X)
-            self._placed[device] = jax.device_put((X, self.y))
-        return self._placed[device]
-
-    @functools.cached_property
-    def table(self) -> np.ndarray:
-        """The given rows, on the host."""
-        return np.asarray(self.X)[: self.given]
-
-    @functools.cached_property
-    def center(self) -> np.ndarray:
-        """`[features]`, a point in the midst of the data."""
-        rows = self.table[:: max(1, self.given // 256)]
-        return np.where(np.isnan(rows), self.low, rows).mean(axis=0).astype(self.X.dtype)
+    sampler: Sampler | None = None
+    columns: tuple[str, ...] | None = None
 
 
-def prepare(X: Any, y: Any, valid: Any, gaps: bool, known_classes: Any = None) -> Data:
+def prepare(
+    X: Any, y: Any, valid: Any, gaps: bool, known_classes: Any = None, standardize: bool = False
+) -> Data:
     """Check a table or a sampler, its labels and any validation rows."""
-    sampler = X if callable(X) else None
+    sampler = Sampler(X) if callable(X) else None
     if sampler is not None:
         if y is not None:
             raise ValueError("a sampler gives its own labels, so y must be None")
-        X, y = draw(sampler, np.uint32(2**32 - 1), np.arange(_STAND_IN_ROWS))
+        X, y = sampler.table(FOR_STARTS, _STAND_IN_ROWS)
     table, columns = numbers(X, "X"), _column_names(X)
     low, high = extent(table, "X", gaps)
-    _check_resolution(low, high)
+    if not standardize:
+        _check_resolution(low, high)
     given, classes = len(table), None
     codes: Any = None
     if y is not None:
@@ -81,15 +59,17 @@ def prepare(X: Any, y: Any, valid: Any, gaps: bool, known_classes: Any = None) -
     if valid is not None:
         more, more_labels = valid if _is_pair(valid) else (valid, None)
         check_columns(more, columns, "valid X")
-        table = np.concatenate([table, checked_rows(more, table.shape[1], gaps, "valid X")])
-        if classes is not None:
+        checked_rows(more, table.shape[1], gaps, "valid X")
+        table = np.concatenate([table, numbers(more, "valid X")])
+        if classes is not None and (more_labels is not None or sampler is None):
             more_codes = encode(checked_labels(more_labels, len(more), "valid y"), classes)
             if (more_codes < 0).all():
                 raise ValueError(f"no label in valid y is among the classes {classes.tolist()}")
             codes = np.append(codes, more_codes)
-    # `astype` copies. JAX may share an array's memory, and the user may change theirs later.
-    rows = jax.device_put(table.astype(jnp.result_type(float)))
-    return Data(rows, codes, classes, given, low, high, sampler, columns)
+        elif classes is not None:
+            codes = classes = None
+    table = table.astype(float, copy=False) if standardize else table
+    return Data(table, codes, classes, given, low, high, sampler, columns)
 
 
 def _is_pair(valid: Any) -> bool:
@@ -112,15 +92,6 @@ def check_columns(X: Any, columns: tuple[str, ...] | None, name: str = "X") -> N
                 f"column {place} of {name} is {got!r}, but in training it was {wanted!r}; "
                 "put the columns in the same order"
             )
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def draw(sampler: Sampler, seed: Any, steps: Any) -> tuple[Array, Any]:
-    """The `[steps, features]` samples and `[steps]` labels that a seed gives at those steps."""
-    key = jax.random.key(seed)
-    drawn = jax.vmap(lambda step: sampler(jax.random.fold_in(key, step)))(steps)
-    X, y = drawn if isinstance(drawn, tuple) else (drawn, None)
-    return X.astype(float), y
 
 
 def numbers(X: Any, name: str) -> np.ndarray:
@@ -240,5 +211,5 @@ def _with_classes(classes: np.ndarray, known: Any) -> np.ndarray:
         raise ValueError(f"the start's labels {known.tolist()} are none of y's, {orphans}")
     if orphans:
         message = f"the start has no prototype of {orphans}, so those rows are always misclassified"
-        warnings.warn(message, stacklevel=6)
+        warnings.warn(message, stacklevel=7)
     return classes if len(known) == len(classes) and not orphans else known

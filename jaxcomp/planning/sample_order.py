@@ -1,4 +1,4 @@
-"""Which row each step sees, and which rows each fold holds out."""
+"""Which row each step sees."""
 
 import numpy as np
 
@@ -36,13 +36,3 @@ class Stream:
                 rows = rng.integers(self._rows, size=(self._epochs, self._rows))
             self._latest = page, rows.ravel().astype(np.int32)
         return self._latest[1]
-
-
-def assign_folds(rows: int, folds: int, codes: np.ndarray | None) -> np.ndarray:
-    """`[rows]`, the fold that holds out each row. Each class is spread evenly over the folds."""
-    if folds > rows:
-        raise ValueError(f"{folds} folds need at least {folds} rows, but X has {rows}")
-    order = np.random.default_rng(0).permutation(rows)
-    if codes is not None:
-        order = order[np.argsort(codes[order], kind="stable")]
-    return np.argsort(order) % folds

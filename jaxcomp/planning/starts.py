@@ -2,39 +2,54 @@
 
 import heapq
 import itertools
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from jaxcomp.core import checks
 from jaxcomp.planning import codebooks
 from jaxcomp.planning.data import Data, checked_rows, encode, numbers
 from jaxcomp.planning.kmeans import Group
+from jaxcomp.planning.pools import Pool, Pools
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
-
-#: `[units, features]` weights, and `[units]` label codes or None.
-Codebook = tuple[np.ndarray, np.ndarray | None]
 
 _DEFAULT_UNITS = 8
 #: The most starts that are made together.
 _AT_ONCE = 256
+
+#: A seed and a fold.
+Source = tuple[int, int]
+
+
+class Codebook(NamedTuple):
+    """Where a run begins.
+
+    Attributes:
+        codes: `[units]` label codes, or None.
+        memory: That of the state which this came from, or None.
+        diverged: Whether the first phase that led here diverged.
+    """
+
+    weights: np.ndarray
+    codes: Any = None
+    memory: Any = None
+    diverged: Any = False
 
 
 class Starts:
     """Where a plan's runs begin.
 
     Attributes:
-        name: The method, or "given".
-        memory: The memory of a state given as the start, or None.
+        name: The method, a first phase's rule, or "given".
     """
 
     name: str
     units: int
-    memory: Any = None
 
-    def __call__(self, sources: Sequence[tuple[int, int]]) -> list[Codebook]:
+    def __call__(self, sources: Sequence[Source]) -> list[Codebook]:
         """The codebook of each seed and fold."""
         raise NotImplementedError
 
@@ -51,9 +66,9 @@ class GivenStart(Starts):
     def __init__(self, start: Any, rule: Rule, data: Data, units: Any) -> None:
         if hasattr(start, "state"):
             raise TypeError("to start from where a run ended, pass start=run.state")
-        weights, labels = start, None
+        weights, labels, memory = start, None, None
         if isinstance(start, State):
-            weights, labels, self.memory = start.weights, start.labels, start.memory
+            weights, labels, memory = start.weights, start.labels, jax.device_get(start.memory)
         weights = numbers(weights, "start")
         self.units, features = weights.shape
         if features != data.X.shape[1]:
@@ -65,66 +80,81 @@ class GivenStart(Starts):
         if rule.supervised and labels is None:
             raise ValueError("the start needs labels: pass start=rule.init(weights, labels)")
         rule.count_units(self.units)
-        self._weights = checked_rows(weights, features, False, "start").copy()
-        self._codes = encode(np.asarray(labels), data.classes) if rule.supervised else None
+        codes = encode(np.asarray(labels), data.classes) if rule.supervised else None
+        if codes is not None and codes.min() < 0:
+            raise ValueError("the starts of one sweep must all have the same classes")
+        self.codebook = Codebook(
+            checked_rows(weights, features, False, "start").copy(), codes, memory
+        )
 
-    def __call__(self, sources: Sequence[tuple[int, int]]) -> list[Codebook]:
-        return [(self._weights, self._codes)] * len(sources)
+    def __call__(self, sources: Sequence[Source]) -> list[Codebook]:
+        return [self.codebook] * len(sources)
 
-    def codes(self, fold: int) -> np.ndarray | None:
-        return self._codes
+    def codes(self, fold: int) -> Any:
+        return self.codebook.codes
 
 
 class MadeStarts(Starts):
     """Codebooks made by a named method from each fold's training rows, a class at a time."""
 
-    def __init__(
-        self, name: str, rule: Rule, data: Data, units: Any, training_rows: list[np.ndarray]
-    ) -> None:
+    def __init__(self, name: str, rule: Rule, pools: Pools, units: Any) -> None:
         checks.choice("start", name, [*codebooks.METHODS, "pca"])
         if name == "pca" and not hasattr(rule, "grid"):
             raise ValueError(f"start='pca' is for maps, and {type(rule).__name__} has no grid")
-        self.name, self._rule, self._data, self._rows = name, rule, data, training_rows
-        self._made: dict[tuple[int, int], np.ndarray] = {}
+        self.name, self._rule, self._pools, data = name, rule, pools, pools.data
+        self._made: dict[Source, np.ndarray] = {}
+        trains = [fold.train for fold in pools.folds]
         if rule.supervised:
-            sizes = [np.bincount(data.y[rows], minlength=len(data.classes)) for rows in self._rows]
-            self.units = int(allocate(units, data.classes, np.min(sizes, axis=0)).sum())
+            sizes = [np.bincount(data.y[rows], minlength=len(data.classes)) for rows in trains]
+            # Each fold shares out one total, so that all have as many units.
+            fewest = np.min(sizes, axis=0) if units is None else sizes[0]
+            self.units = int(allocate(units, data.classes, fewest).sum())
             self._counts = [allocate(units or self.units, data.classes, fold) for fold in sizes]
         else:
             asked = None if units is None else checks.count("units", units)
-            self.units = rule.count_units(asked) or min(_DEFAULT_UNITS, *map(len, training_rows))
+            self.units = rule.count_units(asked) or min(_DEFAULT_UNITS, *map(len, trains))
         size = 64 * self.units * data.X.shape[1]
         checks.fits_in_memory(f"{self.units:,} units", size, "use fewer units")
 
-    def __call__(self, sources: Sequence[tuple[int, int]]) -> list[Codebook]:
-        wanted = sorted((f, seed) for seed, f in set(sources) if (seed, f) not in self._made)
-        # Each fold fills gaps with means of its own. Otherwise one table serves them all.
-        gaps = getattr(self._rule, "gaps", False)
-        for fold, group in itertools.groupby(wanted, lambda source: gaps and source[0]):
-            X = _filled(self._data.table, self._rows[fold]) if gaps else self._data.table
-            while some := [(seed, f) for f, seed in itertools.islice(group, _AT_ONCE)]:
-                self._made |= zip(some, self._weights(X, some).astype(X.dtype), strict=True)
-        codes = {fold: self.codes(fold) for fold in {fold for _, fold in sources}}
-        return [(self._made[seed, fold], codes[fold]) for seed, fold in sources]
+    @property
+    def kind(self) -> Hashable:
+        """Equal for two of these that would make the same codebooks."""
+        rule = self._rule
+        counts = np.array(self._counts).tobytes() if rule.supervised else self.units
+        grid = vars(rule)["grid"] if self.name == "pca" else None
+        return self.name, self._pools, counts, getattr(rule, "gaps", False), grid
 
-    def codes(self, fold: int) -> np.ndarray | None:
+    def __call__(self, sources: Sequence[Source]) -> list[Codebook]:
+        wanted = sorted((f, seed) for seed, f in set(sources) if (seed, f) not in self._made)
+        # Each fold fills gaps with means of its own. Otherwise one table may serve them all.
+        gaps = getattr(self._rule, "gaps", False)
+        apart = gaps or not self._pools.together
+        for _, group in itertools.groupby(wanted, lambda source: apart and source[0]):
+            while some := [(seed, fold) for fold, seed in itertools.islice(group, _AT_ONCE)]:
+                self._made |= zip(some, self._weights(some, gaps), strict=True)
+        codes = {fold: self.codes(fold) for fold in {fold for _, fold in sources}}
+        return [Codebook(self._made[seed, fold], codes[fold]) for seed, fold in sources]
+
+    def codes(self, fold: int) -> Any:
         if not self._rule.supervised:
             return None
-        return np.repeat(np.arange(len(self._data.classes), dtype=np.int32), self._counts[fold])
+        return np.repeat(np.arange(len(self._counts[fold]), dtype=np.int32), self._counts[fold])
 
-    def _weights(self, X: np.ndarray, sources: list[tuple[int, int]]) -> np.ndarray:
-        """`[sources, units, features]`."""
-        groups = {fold: self._groups(fold) for fold in {fold for _, fold in sources}}
+    def _weights(self, sources: list[Source], gaps: bool) -> np.ndarray:
+        """`[sources, units, features]`, for folds of one pool."""
+        pool = self._pools[first := sources[0][1]]
+        X = _filled(pool.tables.X, pool.fold(first).train) if gaps else pool.tables.X
+        groups = {fold: self._groups(pool, fold) for fold in {fold for _, fold in sources}}
         jobs = [(groups[fold], np.random.default_rng([seed, 0])) for seed, fold in sources]
         if self.name == "pca":
-            return codebooks.principal_plane(X, jobs, vars(self._rule)["grid"])
-        return codebooks.METHODS[self.name](X, jobs)
+            return codebooks.principal_plane(X, jobs, vars(self._rule)["grid"]).astype(X.dtype)
+        return codebooks.METHODS[self.name](X, jobs).astype(X.dtype)
 
-    def _groups(self, fold: int) -> list[Group]:
-        rows = self._rows[fold]
+    def _groups(self, pool: Pool, fold: int) -> list[Group]:
+        rows = pool.fold(fold).train
         if not self._rule.supervised:
             return [(rows, self.units)]
-        y = self._data.y[rows]
+        y = pool.tables.y[rows]
         return [(rows[y == code], count) for code, count in enumerate(self._counts[fold])]
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import chex
 import jax
@@ -14,32 +14,12 @@ from numpy.typing import ArrayLike
 from jaxcomp import schedules
 from jaxcomp.core import checks, xla
 from jaxcomp.core.pytree import Pytree
+from jaxcomp.rules.measures import ON_REQUEST, Block, Counted, Ranked, RowCurve, Rows
 from jaxcomp.schedules import Schedule, Shape
 from jaxcomp.state import State
 
 #: A sample's label as an equation sees it: in the form of `state.labels`, or None if it has none.
 Label = Array | None
-
-
-class Rows(NamedTuple):
-    """The data on which curves are measured.
-
-    Attributes:
-        X: `[rows, features]`.
-        y: `[rows]` label codes, or None.
-        parts: `[parts, rows]`, whether each row is a training row and, if there are any, held out.
-        reference: What `Rule.reference` made of the training rows.
-    """
-
-    X: Array
-    y: Array | None
-    parts: Array
-    reference: Any
-
-    def mean(self, values: Array) -> Array:
-        """`[parts]`, the mean of `[rows]` values over each part."""
-        total = jnp.where(self.parts, values[None].astype(self.X.dtype), 0).sum(axis=1)
-        return total / self.parts.sum(axis=1, dtype=self.X.dtype)
 
 
 class Rule(Pytree):
@@ -173,8 +153,30 @@ class Rule(Pytree):
         return None
 
     def curves(self, state: State, rows: Rows) -> dict[str, Array]:
-        """What to record at a checkpoint: scalars, or `[parts]` values as from `rows.mean`."""
+        """The numbers to record at a checkpoint. Override it to add your own to `super()`'s.
+
+        It is called on the training rows, and again on any held-out rows.
+        """
+        curves = self.state_curves(state, rows.reference)
+        block = Block(rows.X, rows.y, 0, self.prepare_curves(state))
+        for name, curve in self.row_curves(state, block).items():
+            if isinstance(curve, Counted):
+                curves[name] = curve.finish(jnp.bincount(curve.bins, length=curve.size))
+            elif not (isinstance(curve, Ranked) or name in ON_REQUEST):
+                curves[name] = rows.mean(curve)
+        return curves
+
+    def state_curves(self, state: State, reference: Any) -> dict[str, Array]:
+        """The curves that need no rows."""
         return {}
+
+    def row_curves(self, state: State, rows: Block) -> dict[str, RowCurve]:
+        """What each row of a block adds to the other curves. These compile once for any table."""
+        return {}
+
+    def prepare_curves(self, state: State) -> Any:
+        """Whatever `row_curves` needs of the state that is the same for every block."""
+        return None
 
     # Checks.
 

@@ -1,7 +1,7 @@
 """What the Hebbian rules share: linear units `y = w.x`, a rate free of scale, and their curves."""
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +10,8 @@ from jax import Array
 from jaxcomp.core import xla
 from jaxcomp.core.distances import directions
 from jaxcomp.rules import hebbian_steps
-from jaxcomp.rules.base import Label, Rows, Rule
+from jaxcomp.rules.base import Label, Rule
+from jaxcomp.rules.measures import Block, RowCurve
 from jaxcomp.schedules import Schedule, exponential
 from jaxcomp.state import State
 from jaxcomp.theory.hebbian import spectrum, tied
@@ -76,9 +77,9 @@ class HebbianRule(Rule):
     def _goals(self, values: np.ndarray, units: int) -> np.ndarray:
         return np.tile(tied(values), (units, 1))
 
-    def curves(self, state: State, rows: Rows) -> dict[str, Array]:
-        """The units' mean norm, their largest angle in radians to their goals, and mean `<y^2>`."""
-        vectors, goals = rows.reference
+    def state_curves(self, state: State, reference: Any) -> dict[str, Array]:
+        """The units' mean norm, and their largest angle in radians to their goals."""
+        vectors, goals = reference
         w = self._directions(state.weights)
         along = jnp.where(goals, xla.product(w, vectors.T), 0)
         across = w - xla.product(along, vectors)
@@ -86,8 +87,10 @@ class HebbianRule(Rule):
         return {
             "norm": jnp.linalg.norm(state.weights, axis=1).mean(),
             "angle": jnp.where(goals.any(axis=1), angles, 0).max(),
-            "output_power": rows.mean(jnp.mean(self.respond(state, rows.X) ** 2, axis=1)),
         }
+
+    def row_curves(self, state: State, rows: Block) -> dict[str, RowCurve]:
+        return {"output_power": jnp.mean(self.respond(state, rows.X) ** 2, axis=1)}
 
     def _directions(self, weights: Array) -> Array:
         return directions(weights)

@@ -9,7 +9,8 @@ from jax import Array
 
 from jaxcomp.core.distances import nearest, two_nearest
 from jaxcomp.core.winner_search import Winners
-from jaxcomp.rules.base import Label, Rows
+from jaxcomp.rules.base import Label
+from jaxcomp.rules.measures import Block, RowCurve
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.schedules import Schedule, linear
 from jaxcomp.state import State
@@ -100,9 +101,9 @@ class LVQ21(LVQ):
         """The window test on two squared distances, multiplied out so that zeros are safe."""
         return near * (1 + self.window) ** 2 > far * (1 - self.window) ** 2
 
-    def winner_curves(self, state: State, rows: Rows, winners: Winners) -> dict[str, Array]:
-        share = rows.mean(self.in_window(*winners.distances))
-        return super().winner_curves(state, rows, winners) | {"in_window": share}
+    def winner_curves(self, state: State, rows: Block, winners: Winners) -> dict[str, RowCurve]:
+        inside = self.in_window(*winners.distances)
+        return super().winner_curves(state, rows, winners) | {"in_window": inside}
 
 
 class LVQ3(LVQ21):

@@ -4,14 +4,16 @@ import dataclasses
 import functools
 from typing import Any, ClassVar, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxcomp.core import checks, winner_search, xla
 from jaxcomp.core.distances import DISTANCES, difference, directions, measure
 from jaxcomp.core.winner_search import Winners
-from jaxcomp.rules.base import Label, Rows, Rule
+from jaxcomp.rules.base import Label, Rule
+from jaxcomp.rules.measures import Block, Counted, Ranked, RowCurve, mean_recall
 from jaxcomp.state import State
 
 MISSING = ("refuse", "ignore")
@@ -84,20 +86,35 @@ class PrototypeRule(Rule):
     def region(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, float]:
         return (low + high) / 2, float(np.linalg.norm(high - low) / 2)
 
-    def curves(self, state: State, rows: Rows) -> dict[str, Array]:
+    def class_distances(self, state: State, x: Array, classes: int) -> Array:
+        """`[classes]`, the squared distance from x to the nearest unit with each label code."""
+        d = self.distances(state, x)
+        if self.distance == "dot":  # The shortfall from the greatest activation possible.
+            d += jnp.sqrt(jnp.nansum(x**2)) * jnp.linalg.norm(state.weights, axis=1).max()
+        return jax.ops.segment_min(jnp.maximum(d, 0), state.codes, classes)
+
+    def row_curves(self, state: State, rows: Block) -> dict[str, RowCurve]:
         return self.winner_curves(state, rows, self.winners(state, rows.X))
 
-    def winner_curves(self, state: State, rows: Rows, winners: Winners) -> dict[str, Array]:
-        """`curves`, given the search's result. A subclass adds its own to these."""
-        winner = winners.units[0]
-        unhit = jnp.zeros((len(state.weights), len(rows.parts)), jnp.int32)
-        hits = unhit.at[winner].add(rows.parts.T.astype(jnp.int32), mode="promise_in_bounds")
-        curves = {
-            "quantization_error": rows.mean(self.errors(state, rows.X, winners)),
-            "dead_units": jnp.sum(hits == 0, axis=0),
+    def winner_curves(self, state: State, rows: Block, winners: Winners) -> dict[str, RowCurve]:
+        """`row_curves`, given the search's result. A subclass adds its own to these."""
+        winner, errors = winners.units[0], self.errors(state, rows.X, winners)
+        curves: dict[str, RowCurve] = {
+            "quantization_error": errors,
+            "distortion": errors**2,
+            "dead_units": Counted(winner, len(state.weights), lambda hits: jnp.sum(hits == 0)),
         }
         if self.supervised:
-            curves["accuracy"] = rows.mean(state.labels[winner] == rows.y)
+            curves["accuracy"] = right = state.labels[winner] == rows.y
+        if self.supervised and rows.classes:
+            # A held-out label that no unit has, whose code is -1, counts as a class too.
+            bins = 2 * (rows.y + 1) + right
+            curves["balanced_accuracy"] = Counted(bins, 2 * rows.classes + 2, mean_recall)
+            d = lax.map(
+                lambda x: self.class_distances(state, x, rows.classes), rows.X, batch_size=256
+            )
+            odds = 1 / jnp.maximum(d, jnp.finfo(d.dtype).tiny ** 0.5)
+            curves["auc"] = Ranked(odds / odds.sum(axis=1, keepdims=True))
         return curves
 
 

@@ -1,6 +1,6 @@
 """Kohonen's self-organising map, online (Kohonen 1982) and in batches."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import jax
@@ -12,7 +12,8 @@ from jaxcomp.core import checks, devices, xla
 from jaxcomp.core.distances import difference, nearest
 from jaxcomp.core.winner_search import Winners
 from jaxcomp.grid import NEIGHBORHOODS, Grid
-from jaxcomp.rules.base import Rows
+from jaxcomp.rules.base import Label
+from jaxcomp.rules.measures import Block, RowCurve
 from jaxcomp.rules.prototype import GainRule, Gains, PrototypeRule
 from jaxcomp.schedules import Schedule, exponential
 from jaxcomp.state import State
@@ -41,32 +42,30 @@ class Map(PrototypeRule):
         """`[rows]`, whether a row's two nearest units are not neighbours on the grid."""
         return ~self.grid.adjacent(*winners.units)
 
-    def costs(self, state: State, X: Array, winners: Winners) -> Array:
-        """`[rows]`, Kohonen's cost `sum_k h(k, c) |x - w_k|^2 / 2` of each row, with winner c."""
-        weights, winner = state.weights, winners.units[0]
-        batch = None if devices.on_cpu() else 64
+    def prepare_curves(self, state: State) -> tuple[Array, Array, Array] | None:
+        """Expanding the cost about a winner leaves three sums that all its rows share."""
+        weights = state.weights
 
-        def cost(row: tuple[Array, Array]) -> Array:
-            return jnp.sum(self.h(row[1]) * self.distances(state, row[0])) / 2
-
-        if self.distance == "cosine":
-            return xla.map_rows(cost, (X, winner), batch)
-
-        # Expanding the square about the winner leaves sums that all its rows share.
         def moments(unit: Array) -> tuple[Array, Array, Array]:
             h, offsets = self.h(unit)[:, None], weights - weights[unit][None]
             return h.sum(axis=0), jnp.sum(h * offsets, axis=0), jnp.sum(h * offsets**2, axis=0)
 
-        mass, first, second = (
-            m[winner] for m in xla.map_rows(moments, jnp.arange(len(weights)), batch)
-        )
-        e = X - weights[winner]
+        return None if self.distance == "cosine" else _each(moments, jnp.arange(len(weights)))
+
+    def costs(self, state: State, X: Array, winners: Winners, moments: Any) -> Array:
+        """`[rows]`, Kohonen's cost `sum_k h(k, c) |x - w_k|^2 / 2` of each row, with winner c."""
+        winner = winners.units[0]
+        if self.distance == "cosine":
+            return _each(
+                lambda row: jnp.sum(self.h(row[1]) * self.distances(state, row[0])) / 2, (X, winner)
+            )
+        (mass, first, second), e = (m[winner] for m in moments), X - state.weights[winner]
         return jnp.sum(mass * e**2 - 2 * e * first + second, axis=1, where=~jnp.isnan(X)) / 2
 
-    def winner_curves(self, state: State, rows: Rows, winners: Winners) -> dict[str, Array]:
+    def winner_curves(self, state: State, rows: Block, winners: Winners) -> dict[str, RowCurve]:
         return super().winner_curves(state, rows, winners) | {
-            "topographic_error": rows.mean(self.topographic_errors(winners)),
-            "cost": rows.mean(self.costs(state, rows.X, winners)),
+            "topographic_error": self.topographic_errors(winners),
+            "cost": self.costs(state, rows.X, winners, rows.prepared),
         }
 
     def __post_init__(self) -> None:
@@ -103,7 +102,7 @@ class SOM(Map, GainRule):
 
     limits: ClassVar[Mapping[str, float]] = {"learning_rate": 1.0}
 
-    def gains(self, distances: Array, label: Any, state: State) -> Gains:
+    def gains(self, distances: Array, label: Label, state: State) -> Gains:
         return Gains(self.learning_rate * self.h(nearest(distances)))
 
     def default_steps(self, X: np.ndarray, units: int) -> int:
@@ -128,7 +127,7 @@ class BatchSOM(Map):
     #: With no falling rate to hold units back, a narrower end would let the map tear.
     last_radius: ClassVar[float] = 0.8
 
-    def learn(self, state: State, x: Array, label: Any) -> State:
+    def learn(self, state: State, x: Array, label: Label) -> State:
         weights, units = state.weights, len(state.weights)
         counts, sums = self._cells(weights, x, self.winners(state, x).units[0])
 
@@ -156,3 +155,7 @@ class BatchSOM(Map):
 
     def default_steps(self, X: np.ndarray, units: int) -> int:
         return 30
+
+
+def _each(function: Callable[[Any], Any], arrays: Any) -> Any:
+    return xla.map_rows(function, arrays, None if devices.on_cpu() else 64)

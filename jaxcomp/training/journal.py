@@ -12,43 +12,68 @@ import jax
 import numpy as np
 
 from jaxcomp import schedules
+from jaxcomp.core import xla
 from jaxcomp.core.atomic import replacing
+from jaxcomp.core.editions import edition
+from jaxcomp.planning.phases import FirstPhase
 from jaxcomp.planning.plan import Plan
+from jaxcomp.planning.starts import GivenStart, Starts
+from jaxcomp.planning.study import Study
+
+#: How the files' names begin. Change it whenever parts or runs change.
+_VERSION = "tile-v2-"
 
 #: Results by name, with runs on the leading axis, and under "run" each run's flat index.
 Part = dict[str, np.ndarray]
 
 
-def fingerprint(plan: Plan, *extras: Any) -> str:
-    """A digest of everything that decides a plan's results."""
+def fingerprint(study: Study, *extras: Any) -> str:
+    """A digest of all that decides a study's results. Nothing in it depends on a CPU's rounding."""
     digest = hashlib.sha256()
 
     def add(*items: Any) -> None:
         for item in items:
-            if isinstance(item, jax.Array) and jax.dtypes.issubdtype(
-                item.dtype, jax.dtypes.prng_key
-            ):
-                add(jax.random.key_data(item))
-            elif isinstance(item, np.ndarray | jax.Array):
+            item = jax.random.key_data(item) if xla.is_key(item) else item
+            if isinstance(item, np.ndarray | jax.Array):
                 digest.update(f"{item.dtype}{item.shape}".encode())
                 digest.update(np.ascontiguousarray(item).data)
             else:
                 digest.update(repr(item).encode())
 
-    data, rule = plan.data, plan.axes.rule
-    add(data.X, data.y, data.given, np.asarray(data.classes).tolist(), plan.fold_of_row, plan.order)
-    add(plan.seeds, plan.steps, plan.checkpoints, plan.sampling, plan.axes.shape, *extras)
-    add(type(rule).__qualname__, list(plan.axes.values), *plan.starts([(plan.seeds[0], 0)])[0])
-    add(*jax.tree.leaves(plan.starts.memory))
-    for field in rule.fields():
-        for value in plan.axes.candidates(field):
-            if schedules.is_function(value) and not rule.is_setting(field):
-                add(field, getattr(value, "__qualname__", value))  # As for the rule's own code.
-            elif schedules.is_function(value):  # Only its values tell one schedule from another.
-                for page in schedules.pages(value, plan.steps):
-                    add(page)
-            else:
-                add(field, jax.tree.structure(value), *jax.tree.leaves(value))
+    def add_rule(plan: Plan) -> None:
+        add(type(plan.rule).__qualname__, vars(plan.rule).get("_edition"), plan.steps)
+        for field in plan.rule.fields():
+            add(field, plan.settings.chosen.get(field))
+            for value in plan.settings.candidates(field):
+                if not schedules.is_function(value):
+                    add(jax.tree.structure(value), *jax.tree.leaves(value))
+                elif plan.rule.is_setting(field):  # The rule's edition covers any other function.
+                    add(edition(value, np.zeros((), int)))
+
+    def add_starts(starts: Starts) -> None:
+        add(starts.name, starts.units, starts.codes(0))
+        if isinstance(starts, GivenStart):
+            add(*jax.tree.leaves(starts.codebook))
+        if isinstance(starts, FirstPhase):
+            for plan, _ in starts.plans([0]):
+                add_rule(plan)
+            add_starts(starts.before)
+
+    first, data = study.plans[0], study.plans[0].data
+    add(data.sampler, data.X[data.given * (data.sampler is not None) :], data.y, data.given)
+    add(np.asarray(data.classes).tolist(), *(rows for fold in study.folds for rows in fold))
+    add(
+        first.seeds,
+        first.order,
+        first.sampling,
+        first.pools.standardize,
+        first.example.weights.dtype,
+    )
+    add(study.checkpoints, study.axes.labels, *extras)
+    for plan, numbers in zip(study.plans, study.numbers, strict=True):
+        add(numbers, len(plan.pools.folds[0].train))
+        add_rule(plan)
+        add_starts(plan.starts)
     return digest.hexdigest()
 
 
@@ -79,8 +104,13 @@ class Journal:
     """A folder with a file for each finished tile. It refuses to serve any other sweep."""
 
     def __init__(self, folder: str | os.PathLike[str], fingerprint: str) -> None:
-        self.folder, self.prefix = Path(folder), f"tile-{fingerprint[:32]}-"
+        self.folder, self.prefix = Path(folder), f"{_VERSION}{fingerprint[:32]}-"
         self.folder.mkdir(parents=True, exist_ok=True)
+        if any(not path.name.startswith(_VERSION) for path in self._files()):
+            raise ValueError(
+                f"{self.folder} holds a journal from another version of jaxcomp; finish that "
+                "sweep with that version, or delete the folder"
+            )
         if any(not path.name.startswith(self.prefix) for path in self._files()):
             raise OtherSweep(self.folder)
 

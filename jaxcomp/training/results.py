@@ -1,82 +1,161 @@
-"""Putting what runs produce into labelled datasets."""
+"""Putting what a sweep's runs produce into a labelled dataset."""
 
 import functools
 import importlib.metadata
 import json
-from collections.abc import Collection
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jaxcomp import schedules
 from jaxcomp.core import devices
+from jaxcomp.planning.axes import JOB, labels_for
+from jaxcomp.planning.folds import nested_order
 from jaxcomp.planning.plan import Plan
+from jaxcomp.planning.study import Study
+from jaxcomp.training import recipe
+from jaxcomp.training.table import Table
 
 if TYPE_CHECKING:
     import xarray
 
 #: The version of the names and dimensions in a sweep's results.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _DIMENSIONS = {
     "diverged": (),
     "weights": ("unit", "feature"),
     "trajectory": ("step", "unit", "feature"),
+    "memory": ("memory_value",),
 }
 
-
-#: The other names in a sweep's results, and in their ranking.
-_TAKEN = {*_DIMENSIONS, "seed", "fold", "step", "unit", "feature", "row", "labels", "fold_of_row"}
-_TAKEN |= {"run", "mean", "std", "runs"}
+Variable = tuple[tuple[str, ...], np.ndarray]
 
 
-def check_names(plan: Plan, curves: Collection[str]) -> None:
-    """Refuse a swept field or a curve whose name the results have another use for."""
-    for kind, names, taken in (("field", plan.axes.names, curves), ("curve", curves, ())):
-        if clashes := sorted(set(names) & (_TAKEN | set(taken))):
-            raise ValueError(
-                f"a sweep's results already use the name {clashes[0]!r}, so rename that {kind} "
-                f"of {type(plan.axes.rule).__name__}"
-            )
-
-
-def sweep_dataset(plan: Plan, arrays: dict[str, np.ndarray]) -> "xarray.Dataset":
-    """Label arrays whose leading axis runs over settings, then seeds, then folds."""
+def as_dataset(table: Table) -> "xarray.Dataset":
+    """The finished table, with a dimension for each axis, then `seed` and any `fold`."""
     import xarray  # Slow to import, and many programs never need it.
 
-    folds = plan.shape[2] if plan.fold_of_row is not None else 0
-    axes: dict[str, Any] = {**plan.axes.names, "seed": plan.seeds}
-    axes |= {"fold": range(folds)} if folds else {}
-    shape = tuple(map(len, axes.values()))
-    variables: dict[str, Any] = {
-        name: ((*axes, *_DIMENSIONS.get(name, ("step",))), values.reshape(shape + values.shape[1:]))
-        for name, values in arrays.items()
+    study = table.study
+    axes: dict[str, Any] = {**study.axes.labels, "seed": study.plans[0].seeds}
+    axes |= {"fold": range(len(study.folds))} if study.has_folds else {}
+    copies = np.flatnonzero(study.same_as != np.arange(len(study.same_as)))
+    variables: dict[str, Variable] = {}
+    for name, values in table.arrays.items():
+        by_setting = values.reshape(len(study.same_as), -1)
+        by_setting[copies] = by_setting[study.same_as[copies]]
+        shape = (*map(len, axes.values()), *values.shape[1:])
+        variables[name] = (*axes, *_DIMENSIONS.get(name, ("step",))), values.reshape(shape)
+    variables |= _of_plans(study, table.units) | _of_folds(study)
+    if len(copies):
+        variables["same_as"] = tuple(study.axes.labels), study.same_as.reshape(study.axes.shape)
+    coordinates = {**axes, **_of_entries(study), "step": study.checkpoints}
+    return xarray.Dataset(variables, coordinates, _provenance(study) | recipe.write(study))
+
+
+def _of_plans(study: Study, units: int) -> dict[str, Variable]:
+    """What is the same for all runs of a plan and a fold."""
+    plan_of = np.zeros(len(study.same_as), int)
+    for number, settings in enumerate(study.numbers):
+        plan_of[settings] = number
+    plan_of = plan_of[study.same_as].reshape(study.axes.shape)
+
+    def variable(
+        of_fold: Callable[[Plan, int], Any], *inner: str, by_fold: bool = True
+    ) -> Variable:
+        """It has only those dimensions of settings along which it changes."""
+        folds = range(len(study.folds) if by_fold else 1)
+        each = np.array([[of_fold(plan, fold) for fold in folds] for plan in study.plans])
+        kinds = np.unique(each.reshape(len(each), -1).view(np.uint8), axis=0, return_inverse=True)[
+            1
+        ]
+        kinds = kinds.ravel()[plan_of]
+        changes = [bool(np.diff(kinds, axis=axis).any()) for axis in range(kinds.ndim)]
+        values = each[plan_of[tuple(slice(None) if change else 0 for change in changes)]]
+        outer = tuple(
+            name for name, change in zip(study.axes.labels, changes, strict=True) if change
+        )
+        if by_fold and study.has_folds:
+            return (*outer, "fold", *inner), values
+        return (*outer, *inner), values.squeeze(len(outer))
+
+    def labels(plan: Plan, fold: int) -> np.ndarray:
+        classes = storable(plan.data.classes)
+        known = plan.codes(fold) if plan.rule.supervised else np.zeros(0, int)
+        blank = {"f": np.nan, "i": -1, "U": ""}.get(classes.dtype.kind, classes[0])
+        return np.append(classes[known], np.full(units - len(known), blank, classes.dtype))
+
+    variables = {
+        "length": variable(lambda plan, _: plan.steps, by_fold=False),
+        "training_rows": variable(lambda plan, fold: len(plan.pools.folds[fold].train)),
+        "held_out_rows": variable(lambda plan, fold: len(plan.pools.folds[fold].test)),
     }
-    if plan.axes.rule.supervised:
-        codes = np.stack([plan.starts.codes(fold) for fold in range(plan.shape[2])])
-        labels = plan.data.classes[codes]
-        variables["labels"] = (("fold", "unit"), labels) if folds else ("unit", labels[0])
-    if folds:
-        variables["fold_of_row"] = "row", plan.fold_of_row
-    return xarray.Dataset(variables, {**axes, "step": plan.checkpoints}, provenance(plan))
+    if any(plan.rule.supervised for plan in study.plans):
+        variables["labels"] = variable(labels, "unit")
+    if study.plans[0].pools.standardize:
+        variables["offset"] = variable(lambda plan, fold: plan.pools.scalings[fold, 0], "feature")
+        variables["scale"] = variable(lambda plan, fold: plan.pools.scalings[fold, 1], "feature")
+    return variables
 
 
-def provenance(plan: Plan) -> dict[str, Any]:
+def _of_folds(study: Study) -> dict[str, Variable]:
+    """Which rows each fold trains on: all those of rank 0 and up, or those of rank under `rows`."""
+    data, folds = study.plans[0].data, study.folds
+    if not study.has_folds and "rows" not in study.axes.values:
+        return {}
+    rank = np.full((len(folds), data.given), -2, np.int32)
+    for number, fold in enumerate(folds):
+        rank[number, fold.test[fold.test < data.given]] = -1
+        rows = nested_order(fold, number, data.y) if "rows" in study.axes.values else fold.train
+        rank[number, rows] = np.arange(len(rows))
+    if not study.has_folds:
+        return {"row_rank": (("row",), rank[0])}
+    variables: dict[str, Variable] = {"row_rank": (("fold", "row"), rank)}
+    if rank.min() == -1 and ((rank == -1).sum(axis=0) == 1).all():
+        variables["fold_of_row"] = ("row",), (rank == -1).argmax(axis=0)
+    return variables
+
+
+def _of_entries(study: Study) -> dict[str, Variable]:
+    """For a list of settings, each argument's value along the dimension `setting`."""
+    variables: dict[str, Variable] = {}
+    for name, column in (study.axes.listed or {}).items():
+        labels = labels_for(study.axes.values[name])
+        blank = "" if isinstance(labels[0], str) else np.nan
+        variables[name] = ("setting",), np.array(labels + [blank] * bool(column.min() < 0))[column]
+    return variables
+
+
+def storable(classes: np.ndarray) -> np.ndarray:
+    """Labels in a type that netCDF holds."""
+    plain = np.array(classes.tolist()) if classes.dtype.kind in "OT" else classes
+    return plain if plain.dtype.kind in "biufUM" else np.array(list(map(str, classes.tolist())))
+
+
+def _provenance(study: Study) -> dict[str, Any]:
     """What made a result, in the flat form that netCDF takes."""
-    rule, swept = plan.axes.rule, plan.axes.values
-    settings: dict[str, Any] = rule.describe()
-    for field, values in swept.items():
-        settings[field] = [schedules.describe(value) for value in values]
+    axes, plans, first = study.axes, study.plans, study.plans[0]
+    swept = {n: list(map(schedules.describe, v)) for n, v in axes.values.items() if n not in JOB}
+    settings = [
+        rule.describe() | {n: v for n, v in swept.items() if n in rule.fields()}
+        for rule in axes.rules
+    ]
+
+    def listing(names: Any) -> str:
+        return ", ".join(dict.fromkeys(names))
+
     return {
         "format_version": FORMAT_VERSION,
-        "rule": type(rule).__name__,
-        "settings": json.dumps(settings),
-        "units": plan.units,
-        "steps": plan.steps,
-        "start": plan.starts.name,
-        "sampling": "given" if plan.order is not None else plan.sampling,
-        "rows": plan.data.given,
-        "precision": str(plan.data.X.dtype),
+        "rule": listing(type(rule).__name__ for rule in axes.rules),
+        "settings": json.dumps(settings if "rule" in axes.labels else settings[0]),
+        "units": max(plan.units for plan in plans),
+        "steps": study.checkpoints[-1],
+        "start": listing(plan.starts.name for plan in plans),
+        "sampling": "given" if first.order is not None else first.sampling,
+        "rows": first.data.given,
+        "standardized": int(first.pools.standardize),
+        "precision": str(first.example.weights.dtype),
         "device": devices.current().device_kind,
         **_versions(),
     }

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import hashlib
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +11,9 @@ from jax import Array
 
 from jaxcomp.driving import placement, rowwise
 from jaxcomp.driving.divergence import DivergenceWarning
-from jaxcomp.planning.data import check_columns
-from jaxcomp.planning.plan import make_plan
+from jaxcomp.planning.data import check_columns, numbers
+from jaxcomp.planning.plan import Plan
+from jaxcomp.planning.study import Request, make_study
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
 from jaxcomp.training import single
@@ -27,7 +29,7 @@ class Run:
     Attributes:
         rule: The rule, with its settings.
         state: The final state. If the run overflowed, it is the state at the checkpoint before.
-        start: The state before the first update.
+        start: The state before the first update. A run taken from a sweep has None.
         labels: `[units]`, each unit's label in the type that y had, or None.
         diverged: Whether a unit went ten times further out than the data or the start.
         seed: The seed of the start and of the order of samples.
@@ -37,11 +39,13 @@ class Run:
         measured: The curves at each checkpoint reached and their `step`, or a function that
             works them out. Read `history` instead.
         columns: The features' names, if X was a DataFrame. Later ones must keep their order.
+        offset, scale: With `standardize`, `[features]`. The run saw `(X - offset) / scale`.
+        digest: For a stopped run, digests of its data, by which `resume` knows them again.
     """
 
     rule: Rule
     state: State
-    start: State
+    start: Any
     labels: np.ndarray | None
     diverged: bool
     seed: int
@@ -50,13 +54,27 @@ class Run:
     checkpoints: list[int]
     measured: Any = dataclasses.field(repr=False)
     columns: tuple[str, ...] | None = None
+    offset: np.ndarray | None = dataclasses.field(default=None, repr=False)
+    scale: np.ndarray | None = dataclasses.field(default=None, repr=False)
+    digest: dict[str, str] | None = dataclasses.field(default=None, repr=False)
+
+    def rescale(self, X: Any) -> Any:
+        """`[rows, features]` in the coordinates of the weights. Without `standardize`, X itself."""
+        check_columns(X, self.columns)
+        if self.scale is None:
+            return X
+        table = numbers(X, "X")
+        if table.shape[1] != len(self.scale):
+            raise ValueError(
+                f"X has {table.shape[1]} features, but the model has {len(self.scale)}"
+            )
+        return (table - self.offset) / self.scale
 
     def predict(self, X: Any) -> np.ndarray:
         """For `[rows, features]` data: labels, winning units, or a Hebbian rule's outputs."""
         if self.diverged:
             warnings.warn("predicting with a run that diverged", DivergenceWarning, stacklevel=2)
-        check_columns(X, self.columns)
-        answers = rowwise.apply(_respond, self.rule, self.state, X)
+        answers = rowwise.apply(_respond, self.rule, self.state, self.rescale(X))
         return answers if self.labels is None else self.labels[answers]
 
     def curves(self) -> dict[str, np.ndarray]:
@@ -93,24 +111,31 @@ class Run:
         if valid is None and any(name.startswith("train_") for name in self.curves()):
             raise ValueError("this run's curves are on held-out rows, so pass valid again")
         check_columns(X, self.columns)
-        plan = make_plan(
+        request = Request(
             self.rule,
             X,
             y,
-            units=None,
-            steps=steps,
             seeds=[self.seed],
-            valid=valid,
+            checkpoints=self.checkpoints,
+            steps=steps,
             start=self.start,
             order=order,
+            valid=valid,
             sampling=self.sampling if order is None else "shuffle",
-            missing=None,
-            checkpoints=self.checkpoints,
+            standardize=self.scale is not None,
+            resumes=True,
         )
+        (plan,) = make_study(request).plans
         if plan.data.given != self.rows:
             raise ValueError(f"this run trained on {self.rows} rows, but X has {plan.data.given}")
+        for part, digest in digest_of(plan).items():
+            if (self.digest or {}).get(part, digest) != digest:
+                raise ValueError(
+                    f"this run was stopped with other {part}; pass the same again, or begin a new "
+                    "run with train(..., start=run.state)"
+                )
         trajectory = "trajectory" in self.curves()
-        with placement.for_training(plan, "auto", X, scorings=0):
+        with placement.for_training([plan], "auto", X, scored=False):
             outcome = single.carry_out(plan, stop, "auto", progress, self.state)
         return dataclasses.replace(
             self,
@@ -121,6 +146,26 @@ class Run:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"measured": self.curves()}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(vars(Run(**fields)))  # An older pickle gets the newer fields' defaults.
+
+
+def digest_of(plan: Plan) -> dict[str, str]:
+    """A digest of each part of a plan's data that is the same in either precision."""
+    data, given = plan.data, plan.data.given
+    parts = {"rows": data.X[:given], "held-out rows": data.X[given:], "order": plan.order}
+    if data.sampler is not None:  # Another machine may round the draws otherwise.
+        parts["rows"] = np.round(data.X[:8] / (np.ptp(data.X) or 1), 2)
+    elif data.y is not None:
+        parts["labels"] = data.y
+    return {
+        name: hashlib.sha256(
+            np.ascontiguousarray(part, np.float32 if "rows" in name else np.int64).data
+        ).hexdigest()
+        for name, part in parts.items()
+        if part is not None and part.size
+    }
 
 
 def _respond(rule: Rule, state: State, X: Array) -> Array:

@@ -15,6 +15,7 @@ from jaxcomp.driving.feeder import Feeder
 from jaxcomp.driving.progress import progress_bar
 from jaxcomp.planning.plan import Plan
 from jaxcomp.state import State
+from jaxcomp.training import first_phases
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Outcome:
     @property
     def labels(self) -> np.ndarray | None:
         """`[units]`, in the type that y had."""
-        codes = self.plan.starts.codes(0)
+        codes = self.plan.codes(0)
         return None if codes is None else self.plan.data.classes[codes]
 
     @property
@@ -52,7 +53,10 @@ class Outcome:
         self, trajectory: bool, before: dict[str, np.ndarray] | None = None
     ) -> dict[str, np.ndarray]:
         """The curves at each checkpoint, and their `step`, after any that came `before`."""
-        with jax.enable_x64(self.plan.data.X.dtype == np.float64), jax.default_device(self.device):
+        with (
+            jax.enable_x64(self.first.weights.dtype == np.float64),
+            jax.default_device(self.device),
+        ):
             measured = Curves(self.plan).measure(self.tile, self.reached)
         curves = {name: values[0] for name, values in measured.items()}
         curves["step"] = np.array([checkpoint.step for checkpoint in self.reached])
@@ -71,7 +75,7 @@ class Outcome:
         what = "a unit went many times further out than the data or the start"
         if self.reached[-1].health.overflowed[0]:
             what = f"its weights overflowed, and those of step {int(self.state.step):,} are kept"
-        name = type(self.plan.axes.rule).__name__
+        name = type(self.plan.rule).__name__
         return (
             f"{name} diverged by step {step:,}: {what}. Lower the learning rate or use fewer steps."
         )
@@ -86,16 +90,17 @@ def carry_out(
     if stop > end:
         raise ValueError(f"stop is {stop}, but the run has only {end} steps")
     due = [step for step in plan.checkpoints if step < stop and (step > begin or earlier is None)]
-    size = 2 * len(due) * plan.units * plan.data.X.shape[1] * plan.data.X.dtype.itemsize
+    size = 2 * len(due) * plan.example.nbytes
     checks.fits_in_memory(f"the weights at {len(due):,} checkpoints", size, "use fewer checkpoints")
 
     (tile,) = tiles.cut(plan, engine)
+    first_phases.run([(plan, tile)], progress)
     feeder = Feeder(plan, tile)
-    first = driver.first_states(feeder)
-    resumed = None if earlier is None else _like(first, earlier)
+    first = driver.begin(feeder)
+    resumed = None if earlier is None else _like(first.states, earlier)
     with progress_bar(stop - begin, progress) as bar:
         reached = list(driver.drive(feeder, first, [*due, stop], bar.update, resumed))
-    outcome = Outcome(plan, tile, first, reached, jax.default_device.value)
+    outcome = Outcome(plan, tile, first.states, reached, jax.default_device.value)
     if outcome.diverged:
         warnings.warn(outcome._why_diverged(), DivergenceWarning, stacklevel=3)
     return outcome

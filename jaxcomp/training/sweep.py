@@ -1,48 +1,49 @@
 """Many runs in one call: every combination of settings, seeds and folds."""
 
 import contextlib
-import math
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
-import numpy as np
 from tqdm.auto import tqdm
 
-from jaxcomp.core import checks
-from jaxcomp.driving import driver, multihost, placement, tiles, workers
-from jaxcomp.driving.curves import Curves
-from jaxcomp.driving.feeder import Feeder
+from jaxcomp.core import checks, devices
+from jaxcomp.driving import multihost, placement, tiles, workers
+from jaxcomp.driving.curves import Wanted
 from jaxcomp.driving.progress import progress_bar
 from jaxcomp.driving.tiles import Tile
-from jaxcomp.planning.plan import Plan, make_plan
+from jaxcomp.planning.study import Request, make_study
 from jaxcomp.rules.base import Rule
-from jaxcomp.training.journal import Journal, Part, fingerprint, pack, unpack
-from jaxcomp.training.results import check_names, sweep_dataset
+from jaxcomp.training import first_phases
+from jaxcomp.training.journal import Journal, Part, fingerprint
+from jaxcomp.training.results import as_dataset
+from jaxcomp.training.table import Table
 
 if TYPE_CHECKING:
     import xarray
 
 
 def sweep(
-    rule: Rule,
+    rule: Rule | Mapping[Any, Rule] | Sequence[Rule],
     X: Any,
     y: Any = None,
     *,
-    over: Mapping[str, Any] | None = None,
+    over: Mapping[str, Any] | Iterable[Mapping[str, Any]] | None = None,
     units: Any = None,
     steps: int | None = None,
     seeds: int | Iterable[int] = 1,
-    folds: int | None = None,
+    folds: Any = None,
+    groups: Any = None,
     valid: Any = None,
     start: Any = None,
     order: Any = None,
     sampling: str = "shuffle",
     missing: str | None = None,
+    standardize: bool = False,
     checkpoints: int | Iterable[int] = 10,
-    curves: Iterable[str] | None = None,
+    curves: Any = None,
     trajectory: bool = False,
     journal: str | os.PathLike[str] | None = None,
     progress: bool | tqdm = True,
@@ -56,10 +57,17 @@ def sweep(
     Arguments that are not described here are those of `train`.
 
     Args:
-        over: For any of the rule's arguments, a list of values or a dict that names them.
+        rule: A rule, or several in a dict or a list, which gives the dimension `rule`.
+        over: For any argument of a rule, or for `units`, `steps`, `start` or `rows` (how many
+            training rows), a list of values or a dict that names them. Or else a list of whole
+            settings, each a dict, which gives the dimension `setting`.
         seeds: How many seeds, counted from 0, or a list of them.
-        folds: Cross-validate with this many folds, stratified if there are labels.
-        curves: The names of the curves to record. By default, all that the rule has.
+        folds: Cross-validate: with this many folds, stratified if there are labels; with a
+            scikit-learn splitter; or with a list of `(train, test)` row numbers.
+        groups: `[rows]`. Rows of one group are never both trained on and held out.
+        standardize: Whether to center and scale each feature, by each run's own training rows.
+        curves: The curves to record: names, a dict of functions `f(state, x, label) -> number` to
+            average over rows, or a list of both. By default, the rule's usual ones.
         journal: A folder that keeps finished runs. The same call then carries on after a crash.
         progress: Whether long work shows a bar, or a `tqdm` bar on which to count the updates.
         tile: The most runs that one compiled call advances. It changes no result.
@@ -71,129 +79,72 @@ def sweep(
     if not isinstance(seeds, Iterable):
         seeds = range(checks.count("seeds", seeds))
         checks.fits_in_memory(f"{len(seeds):,} seeds", 1000 * len(seeds), "use fewer seeds")
-    plan = make_plan(
+    wanted = Wanted.of(curves)
+    request = Request(
         rule,
         X,
         y,
-        over=over,
+        seeds=seeds,
+        checkpoints=checkpoints,
         units=units,
         steps=steps,
-        seeds=seeds,
-        folds=folds,
-        valid=valid,
         start=start,
         order=order,
+        valid=valid,
         sampling=sampling,
         missing=missing,
-        checkpoints=checkpoints,
+        standardize=standardize,
+        over=over,
+        folds=folds,
+        groups=groups,
+        needs_labels=bool(wanted.functions),
     )
-    _check_size(plan, trajectory)
-    measurer = Curves(plan, curves)
-    check_names(plan, measurer.checked_names())
-    scorings = 0 if measurer.names in ((), ("drift",)) else len(plan.checkpoints)
-    with placement.for_training(plan, engine, X, scorings):
-        return _sweep(plan, measurer, trajectory, journal, progress, engine, tile)
+    table = Table(make_study(request), wanted, trajectory)
+    scored = bool(set(table.curve_names) - {"drift"})
+    with placement.for_training(table.study.plans, engine, X, scored):
+        _fill(table, _opened(journal, table), progress, engine, tile)
+        return as_dataset(table)
 
 
-def _sweep(
-    plan: Plan,
-    measurer: Curves,
-    trajectory: bool,
-    journal: str | os.PathLike[str] | None,
-    progress: bool | tqdm,
-    engine: str,
-    tile: int | None,
-) -> "xarray.Dataset":
-    table, kept = _Table(math.prod(plan.shape)), None
-    if journal is not None or jax.process_count() > 1:
-        digest = fingerprint(plan, measurer.names, trajectory)
-        multihost.agree(digest)
-        kept = None if journal is None else Journal(journal, digest)
-    for part in kept.read() if kept else ():
+def _opened(folder: str | os.PathLike[str] | None, table: Table) -> Journal | None:
+    """The journal, once all processes are known to have the same job."""
+    if folder is None and jax.process_count() == 1:
+        return None
+    digests = [curves.digests for curves in table.curves]
+    digest = fingerprint(table.study, table.curve_names, digests, table.trajectory)
+    multihost.agree(digest)
+    return None if folder is None else Journal(folder, digest)
+
+
+def _fill(
+    table: Table, journal: Journal | None, progress: bool | tqdm, engine: str, most: int | None
+) -> None:
+    """Run whatever the journals of all the processes do not hold."""
+    for part in journal.read() if journal else ():
         table.add(part)
-
-    finished = multihost.first_holders(table.held) >= 0
-    jobs = tiles.cut(plan, engine, multihost.total(len(workers.available())), tile)
-    jobs = [job for job in jobs if not finished[_numbers(plan, job)].all()]
+    plans, finished = table.study.plans, multihost.first_holders(table.held) >= 0
+    # Several plans keep the workers busy between them, so each needs fewer tiles.
+    share = -(-multihost.total(len(workers.available())) // len(plans))
+    # Processes take tiles by their place in one list, so all must cut alike.
+    memory = multihost.least(devices.memory())
+    jobs = [
+        (n, tile)
+        for n, plan in enumerate(plans)
+        for tile in tiles.cut(plan, engine, share, most, memory=memory)
+    ]
+    jobs = [job for job in jobs if not finished[table.numbers(*job)].all()]
     jobs = jobs[jax.process_index() :: jax.process_count()]
-    updates = sum(job.count for job in jobs) * plan.steps
-    with progress_bar(updates, progress) as bar:
+    first_phases.run([(plans[n], tile) for n, tile in jobs], progress is True)
 
-        def work(job: Tile, stop: threading.Event) -> Part:
-            def report(updates: int) -> None:
-                if stop.is_set():
-                    raise workers.Stopped
-                bar.update(updates)
+    with progress_bar(sum(tile.count * plans[n].steps for n, tile in jobs), progress) as bar:
 
-            return _run_tile(plan, job, measurer, trajectory, report)
+        def work(job: tuple[int, Tile], stop: threading.Event) -> Part:
+            return table.run(*job, workers.reporter(bar, stop))
 
         with contextlib.closing(workers.run_all(work, jobs)) as parts:
             for _, part in parts:
                 table.add(part)
-                if kept:
-                    kept.write(part)
+                if journal:
+                    journal.write(part)
     if jax.process_count() > 1:
         table.share()
-    return sweep_dataset(plan, table.arrays)
-
-
-class _Table:
-    """The results so far, with a row for every run."""
-
-    def __init__(self, runs: int) -> None:
-        self.held = np.zeros(runs, bool)
-        self.arrays: Part = {}
-
-    def add(self, part: Part) -> None:
-        self.held[part["run"]] = True
-        for name in sorted(part.keys() - {"run"}):
-            if name not in self.arrays:
-                shape = self.held.shape + part[name].shape[1:]
-                self.arrays[name] = np.zeros(shape, part[name].dtype)
-            self.arrays[name][part["run"]] = part[name]
-
-    def share(self) -> None:
-        """Complete the table from the other processes' tables."""
-        mine = np.flatnonzero(multihost.first_holders(self.held) == jax.process_index())
-        part = {"run": mine} | {name: values[mine] for name, values in self.arrays.items()}
-        for message in multihost.gather(pack(part)):
-            self.add(unpack(message))
-
-
-def _numbers(plan: Plan, tile: Tile) -> np.ndarray:
-    return np.ravel_multi_index(tuple(tile.runs[:, : tile.count]), plan.shape)
-
-
-def _run_tile(
-    plan: Plan, tile: Tile, curves: Curves, trajectory: bool, report: Callable[[int], Any]
-) -> Part:
-    """Every result of a tile's real runs, with runs on the leading axis."""
-    feeder, path = Feeder(plan, tile), []
-    final: Part = {}
-
-    def checkpoints() -> Iterator[driver.Checkpoint]:
-        first = driver.first_states(feeder)
-        for checkpoint in driver.drive(feeder, first, plan.checkpoints, report):
-            health = checkpoint.health
-            if trajectory:
-                path.append(np.asarray(health.states.weights))
-            yield checkpoint
-        final.update(
-            jax.device_get({"diverged": health.diverged, "weights": health.states.weights})
-        )
-
-    result = curves.measure(tile, checkpoints()) | final
-    result |= {"trajectory": np.stack(path, axis=1)} if trajectory else {}
-    return {name: values[: tile.count] for name, values in result.items()} | {
-        "run": _numbers(plan, tile)
-    }
-
-
-def _check_size(plan: Plan, trajectory: bool) -> None:
-    runs, checkpoints = math.prod(plan.shape), len(plan.checkpoints)
-    weights = plan.units * plan.data.X.shape[1] * (1 + trajectory * checkpoints)
-    checks.fits_in_memory(
-        f"the results of {runs:,} runs",
-        runs * ((weights + 10 * checkpoints) * plan.data.X.dtype.itemsize + 100),
-        "use fewer settings, seeds, folds, units or checkpoints",
-    )

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from jaxcomp.driving import placement
-from jaxcomp.planning.plan import make_plan
+from jaxcomp.planning.study import Request, make_study
 from jaxcomp.rules.base import Rule
 from jaxcomp.training import single
-from jaxcomp.training.run import Run
+from jaxcomp.training.run import Run, digest_of
 
 
 def train(
@@ -24,6 +24,7 @@ def train(
     order: Any = None,
     sampling: str = "shuffle",
     missing: str | None = None,
+    standardize: bool = False,
     checkpoints: int | Iterable[int] = 10,
     trajectory: bool = False,
     stop: int | None = None,
@@ -40,11 +41,14 @@ def train(
         steps: How many updates. By default, a length that suits the rule and the data.
         seed: The seed of the start and of the order of samples.
         valid: `(X, y)`, held-out rows on which to measure the curves.
-        start: "samples", "kmeans", "uniform", "sphere", "pca", a state, or `[units, features]`
-            weights. A state gives its weights, labels and learned metric; schedules begin afresh.
+        start: "samples", "kmeans", "uniform", "sphere", "pca", a state, `[units, features]`
+            weights, or a rule to run first. A state or a rule gives its weights, labels and learned
+            metric; schedules begin afresh.
         order: `[steps]`, the row to show at each step.
         sampling: "shuffle" for shuffled epochs, or "independent" for draws with replacement.
         missing: "ignore" leaves NaN cells out of distances and updates. Otherwise they are refused.
+        standardize: Whether to center each feature and scale it to variance 1, by the training
+            rows. The weights and curves are then in those units, and `predict` takes raw rows.
         checkpoints: How many evenly spaced times to measure the curves, or a list of steps.
         trajectory: Whether the history also holds the weights at each checkpoint.
         stop: Stop after this many of the steps. `Run.resume` makes the rest.
@@ -54,24 +58,29 @@ def train(
     Warns:
         DivergenceWarning: If the run diverged.
     """
-    plan = make_plan(
+    if not isinstance(rule, Rule):
+        raise TypeError(f"rule must be a rule such as jaxcomp.LVQ1(), not {rule!r}")
+    request = Request(
         rule,
         X,
         y,
+        seeds=[seed],
+        checkpoints=checkpoints,
         units=units,
         steps=steps,
-        seeds=[seed],
-        valid=valid,
         start=start,
         order=order,
+        valid=valid,
         sampling=sampling,
         missing=missing,
-        checkpoints=checkpoints,
+        standardize=standardize,
     )
-    with placement.for_training(plan, engine, X, scorings=0):
+    (plan,) = make_study(request).plans
+    with placement.for_training([plan], engine, X, scored=False):
         outcome = single.carry_out(plan, stop, engine, progress)
+    offset, scale = plan.pools.scalings[0] if standardize else (None, None)
     return Run(
-        rule=plan.axes.rule,
+        rule=plan.settings.rule,
         state=outcome.state,
         start=outcome.start,
         labels=outcome.labels,
@@ -82,4 +91,7 @@ def train(
         checkpoints=plan.checkpoints,
         measured=functools.partial(outcome.curves, trajectory),
         columns=plan.data.columns,
+        offset=offset,
+        scale=scale,
+        digest=digest_of(plan) if (stop or plan.steps) < plan.steps else None,
     )

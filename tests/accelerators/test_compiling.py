@@ -14,7 +14,7 @@ import jaxcomp as jc
 from experiments.benchmark.accelerator import FOLDS, SWEEPS, grid
 from jaxcomp import engines
 from jaxcomp.core import devices, xla
-from jaxcomp.driving import curves, tiles
+from jaxcomp.driving import scoring, tiles
 from jaxcomp.engines import lanes
 from jaxcomp.engines.feed import STRIDE, UNROLL
 
@@ -51,17 +51,17 @@ def programs(accelerator, monkeypatch):
     """The engine that a sweep picks on an H100, and its arguments; and its program for curves."""
     monkeypatch.setattr(devices, "runs_kernels", lambda: True)
     monkeypatch.setattr(devices, "memory", lambda: MEMORY)
-    seen, measure = [], curves._measure.__wrapped__
+    seen, measure = [], scoring.score.__wrapped__
 
     def advance(engine, rule, states, feed):
         seen[:] = engine, (rule, states, feed)
         return states
 
-    def stop(names, batch, *arguments):
-        raise Enough(*seen, (functools.partial(measure, names, batch), *arguments))
+    def stop(how, *arguments):
+        raise Enough(*seen, (functools.partial(measure, how), *arguments))
 
     monkeypatch.setattr(engines, "advance", advance)
-    monkeypatch.setattr(curves, "_measure", stop)
+    monkeypatch.setattr(scoring, "score", stop)
 
     def of_sweep(rule, features=32, units=20, rows=2000, steps=1000, **options):
         X, y = np.random.default_rng(0).normal(size=(rows, features)), np.arange(rows) % 3
@@ -90,7 +90,7 @@ def products_at_full_precision(function, *arguments):
 
 @pytest.mark.parametrize("rule", GAIN_RULES + OTHER_RULES, ids=name_of)
 def test_the_xla_path_scans_fixed_lengths_in_place_at_full_precision(programs, rule):
-    chosen, arguments, scoring = programs(rule)
+    chosen, arguments, curves = programs(rule)
     assert (chosen == engines.KERNEL_OR_STACKED) == (rule in GAIN_RULES)
     engine = engines.ENGINES["batch" if rule.batch else "stacked"]
     compiled = h100.compile_for(engine, *arguments, **TRAINING)
@@ -99,9 +99,9 @@ def test_the_xla_path_scans_fixed_lengths_in_place_at_full_precision(programs, r
     assert counts.count(None) == (0 if rule.batch else 2)
     assert rule.batch or STRIDE // UNROLL in counts
     assert compiled.memory_analysis().alias_size_in_bytes >= arguments[1].weights.nbytes
-    assert None not in trip_counts(h100.compile_for(*scoring))
+    assert None not in trip_counts(h100.compile_for(*curves))
     assert products_at_full_precision(engine, *arguments) or not rule.batch
-    assert products_at_full_precision(*scoring) or not isinstance(rule, jc.HebbianRule)
+    assert products_at_full_precision(*curves) or not isinstance(rule, jc.HebbianRule)
 
 
 @pytest.mark.parametrize("engine", ["plain", "wide", "columns", "blocked", "ganged"])
@@ -159,7 +159,7 @@ def test_a_full_tile_stays_within_its_share_of_the_memory(
 ):
     memory = 2**32
     monkeypatch.setattr(devices, "memory", lambda: memory)
-    chosen, arguments, scoring = programs(
+    chosen, arguments, curves = programs(
         rule, features, units, seeds=6000, start=None if units == 20 else "sphere"
     )
     states = arguments[1]
@@ -170,4 +170,4 @@ def test_a_full_tile_stays_within_its_share_of_the_memory(
     assert (
         kept + training.argument_size_in_bytes + training.temp_size_in_bytes < tiles.SHARE * memory
     )
-    assert h100.compile_for(*scoring).memory_analysis().temp_size_in_bytes < memory / 5
+    assert h100.compile_for(*curves).memory_analysis().temp_size_in_bytes < memory / 5

@@ -10,7 +10,7 @@ import xarray
 import jaxcomp as jc
 from jaxcomp.core import devices
 from jaxcomp.driving import placement, tiles
-from jaxcomp.planning.plan import make_plan
+from jaxcomp.planning.study import Request, make_study
 
 GRID = jc.Grid.hexagonal(2, 3)
 rng = np.random.default_rng(0)
@@ -18,9 +18,8 @@ rng = np.random.default_rng(0)
 
 def plan_of(rule, features=16, units=260, steps=150_000, seeds=1, rows=600, **options):
     X, y = rng.normal(size=(rows, features)), np.arange(rows) % 3
-    unused = dict.fromkeys(["start", "order", "valid", "missing"])
     job = {"units": units, "steps": steps, "seeds": range(seeds), "checkpoints": 10}
-    return make_plan(rule, X, y, sampling="shuffle", **job, **unused, **options)
+    return make_study(Request(rule, X, y, **job, **options)).plans[0]
 
 
 @pytest.mark.parametrize(
@@ -78,7 +77,7 @@ class TestWhereAJobGoes:
         with jax.default_device(None):
             yield (
                 lambda plan, engine="auto", X=None: (
-                    placement.for_training(plan, engine, X, 10) is there
+                    placement.for_training([plan], engine, X, True) is there
                 )
             )
 

@@ -11,7 +11,7 @@ from jaxcomp.core import checks
 from jaxcomp.core.atomic import replacing
 
 #: Raise this whenever an older jaxcomp would misread a new file.
-VERSION = 1
+VERSION = 2
 
 _HEADER = "jaxcomp.json"
 #: Where a zip archive has the name of its first member, even if its end is lost.

@@ -3,11 +3,16 @@
 import os
 from typing import Any
 
+import jax
+import numpy as np
+
+from jaxcomp import schedules
+from jaxcomp.core import checks
 from jaxcomp.io.models import archive
 from jaxcomp.io.models.archive import ModelFileError
-from jaxcomp.io.models.as_json import Decoder, Encoder
-from jaxcomp.io.models.classes import Saveable
 from jaxcomp.training import Run
+from jaxcomp.training.as_json import Decoder, Encoder
+from jaxcomp.training.classes import Saveable
 
 
 def save(path: str | os.PathLike[str], model: Run | Saveable) -> None:
@@ -24,7 +29,14 @@ def save(path: str | os.PathLike[str], model: Run | Saveable) -> None:
     run = model if isinstance(model, Run) else getattr(model, "run_", None)
     if run is None:
         raise ValueError(f"this {type(model).__name__} is not fitted; call fit before save")
-    encode = Encoder(run.state)
+
+    def tabulate(schedule: schedules.Schedule, name: str) -> np.ndarray:
+        steps = int(run.state.horizon)
+        checks.fits_in_memory(f"{name} at {steps:,} steps", 24 * steps, "use a named schedule")
+        with jax.enable_x64(run.state.weights.dtype == np.float64):
+            return np.concatenate(list(schedules.pages(schedule, steps)))
+
+    encode = Encoder(tabulate)
     archive.write(path, encode(model), encode.arrays)
 
 

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 
 import jaxcomp
 from jaxcomp import rules
-from jaxcomp.io.models.archive import ModelFileError
 
 
 class Saveable:
@@ -32,11 +31,11 @@ def find(base: type, name: str, module: str) -> type:
     if module in by_module:
         return by_module[module]
     if module == "jaxcomp":
-        raise ModelFileError(f"this jaxcomp has no {name}; upgrade jaxcomp")
+        raise ValueError(f"this jaxcomp has no {name}; upgrade jaxcomp")
     by_module.pop("jaxcomp", None)
     if len(by_module) == 1:
         return by_module.popitem()[1]
-    raise ModelFileError(
+    raise ValueError(
         f"it needs the class {name} of module {module}; define or import that class first"
     )
 

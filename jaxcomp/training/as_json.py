@@ -1,20 +1,21 @@
 """Models as JSON and arrays, and back. The manual's page on saving describes each form."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxcomp import schedules
-from jaxcomp.core import checks
+from jaxcomp.core import xla
 from jaxcomp.core.pytree import Pytree
-from jaxcomp.io.models import classes
-from jaxcomp.io.models.classes import Saveable
+from jaxcomp.planning.plan import with_zeros
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
-from jaxcomp.training import Run
+from jaxcomp.training import classes
+from jaxcomp.training.classes import Saveable
+from jaxcomp.training.run import Run
 
 
 @dataclasses.dataclass
@@ -22,10 +23,10 @@ class Encoder:
     """Turns values into JSON, and collects their arrays.
 
     Attributes:
-        state: The model's state, for whose length and precision Optax schedules are tabulated.
+        tabulate: From a function of the step and its field's name, to its value at each step.
     """
 
-    state: State
+    tabulate: Callable[[schedules.Schedule, str], np.ndarray]
     arrays: list[np.ndarray] = dataclasses.field(default_factory=list)
 
     def __call__(self, value: object) -> object:
@@ -44,7 +45,7 @@ class Encoder:
                 return {"strings": value.tolist()}
             case np.ndarray() if value.dtype.hasobject:
                 return {"objects": self(value.tolist())}
-            case jax.Array() if _is_key(value):
+            case jax.Array() if xla.is_key(value):
                 data, method = jax.random.key_data(value), jax.random.key_impl(value)
                 return {"key": self(data), "impl": str(method)}
             case np.ndarray() | jax.Array():
@@ -78,7 +79,7 @@ class Encoder:
         fields = rule.fields()
         for name, value in rule.fields().items():
             if rule.is_setting(name):
-                fields[name] = self._table(name, value) if schedules.is_function(value) else value
+                fields[name] = self.tabulate(value, name) if schedules.is_function(value) else value
             elif callable(value) and not isinstance(value, Pytree):
                 if value != rule.default(name):
                     raise TypeError(
@@ -87,12 +88,6 @@ class Encoder:
                     )
                 del fields[name]
         return fields
-
-    def _table(self, name: str, schedule: schedules.Schedule) -> np.ndarray:
-        steps = int(self.state.horizon)
-        checks.fits_in_memory(f"{name} at {steps:,} steps", 24 * steps, "use a named schedule")
-        with jax.enable_x64(self.state.weights.dtype == np.float64):
-            return np.concatenate(list(schedules.pages(schedule, steps)))
 
 
 @dataclasses.dataclass
@@ -131,7 +126,8 @@ class Decoder:
                 return State(**self._each(fields))
             case {"run": fields}:
                 run = Run(**self._each(fields))
-                run.start, run.state = _completed(run.start, run), _completed(run.state, run)
+                run.start = run.start and completed(run.start, run)
+                run.state = completed(run.state, run)
                 return run
             case {"estimator": fields, "class": name, "module": module}:
                 estimator: Saveable = object.__new__(classes.find(Saveable, name, module))
@@ -143,10 +139,10 @@ class Decoder:
         return {name: self(node) for name, node in fields.items()}
 
 
-def _completed(state: State, run: Run) -> State:
+def completed(state: State, run: Run) -> State:
     """A stored state with its labels, and its memory in the form that the rule keeps."""
     with jax.enable_x64(state.weights.dtype == np.float64):
-        numbers = run.rule.bind(**dict.fromkeys(run.rule.settings(), 0.0))
+        numbers = with_zeros(run.rule)
         blank = jax.eval_shape(lambda: numbers.init(state.weights, run.labels).memory)
     if [leaf.shape for leaf in jax.tree.leaves(blank)] != [leaf.shape for leaf in state.memory]:
         raise ValueError(f"its memory is not of the shape that {type(run.rule).__name__} keeps")
@@ -154,13 +150,9 @@ def _completed(state: State, run: Run) -> State:
     return jax.tree.map(_in_working_precision, state).with_labels(run.labels)
 
 
-def _is_key(array: np.ndarray | jax.Array) -> bool:
-    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
-
-
 def _in_working_precision(array: np.ndarray | jax.Array) -> np.ndarray | jax.Array:
     """Widened if x64 is on. An array that JAX would have to round stays a NumPy array."""
-    if _is_key(array) or jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
+    if xla.is_key(array) or jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
         return array
     wide = array.astype(float) if array.dtype == np.float32 else array
     return jax.device_put(wide)
