@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -34,36 +33,33 @@ def every(model: Model, table: Table | None) -> Named:
         yield "prototypes" if model.has_prototypes else "weights", _weights(model)
     count = len(model.features)
     if math.isqrt(count) ** 2 == count and all(n.startswith("pixel") for n in model.features):
-        yield "images", _alone(plots.prototype_images, model.unscaled)
+        yield "images", _alone(plots.prototype_images, model)
     if isinstance(run.rule, GMLVQ):
-        yield "relevances", _alone(plots.relevances, run, model.features)
+        yield "relevances", _alone(plots.relevances, model, model.features)
     if table is None:
         return
-    rows = model.rescale(table.X)
-    if model.has_prototypes and rows.shape[1] == 2:
-        page = _alone(plots.decision_regions, run, rows, table.y)
-        _in_own_units(page.axes[0], model)
+    if model.has_prototypes and count == 2:
+        page = _alone(plots.decision_regions, model, table.X, table.y)
+        page.axes[0].set(xlabel=text(model.features[0]), ylabel=text(model.features[1]))
         yield "regions", page
-    elif isinstance(run.rule, GMLVQ) and rows.shape[1] > 2:
-        yield "projection", _alone(plots.projection, run, rows, table.y)
+    elif isinstance(run.rule, GMLVQ) and count > 2:
+        yield "projection", _alone(plots.projection, model, table.X, table.y)
 
 
 def _of_map(model: Model, table: Table | None) -> Named:
-    run = model.run
     if model.grid is not None and model.grid.units > 1:
-        yield "u_matrix", _alone(plots.u_matrix, run)
+        yield "u_matrix", _alone(plots.u_matrix, model)
     for page, first in enumerate(range(0, len(model.features), _PLANES_PER_PAGE), start=1):
         shown = range(len(model.features))[first : first + _PLANES_PER_PAGE]
         planes, panels = _panels(len(shown), (2.9, 2.2))
-        plots.component_planes(model.unscaled, model.features, shown, panels)
+        plots.component_planes(model, model.features, shown, panels)
         yield f"planes_{page}" if page > 1 else "planes", planes
     if model.clusters is not None:
         yield "clusters", _clusters(model, model.clusters)
     if table is not None:
-        rows = model.rescale(table.X)
-        yield "hits", _alone(plots.hits, run, rows)
+        yield "hits", _alone(plots.hits, model, table.X)
         if table.y is not None:
-            yield "labels", _alone(plots.label_map, run, rows, table.y)
+            yield "labels", _alone(plots.label_map, model, table.X, table.y)
 
 
 def _alone(draw: Callable[..., Axes], *arguments: object, **options: object) -> Figure:
@@ -92,7 +88,7 @@ def _curves(steps: np.ndarray, curves: dict[str, np.ndarray]) -> Figure:
 def _clusters(model: Model, clusters: np.ndarray) -> Figure:
     numbers = np.arange(clusters.max() + 1)
     colors = {"cmap": ListedColormap(class_colors(len(numbers))), "clim": (-0.5, numbers[-1] + 0.5)}
-    page = _alone(plots.map_values, model.run, clusters, **colors)
+    page = _alone(plots.map_values, model, clusters, **colors)
     page.axes[0].collections[0].colorbar.remove()  # type: ignore[union-attr]
     class_legend(page.axes[0], np.array([f"cluster {number}" for number in numbers]))
     return page
@@ -126,15 +122,3 @@ def _weights(model: Model) -> Figure:
         ax.set_yticks(middles[::step], [text(label) for label in labels[starts][::step]])
         ax.hlines(starts[1:] - 0.5, -0.5, features - 0.5, color="black", linewidth=0.7)
     return page
-
-
-def _in_own_units(ax: Axes, model: Model) -> None:
-    """Give axes in the run's coordinates the names and scales of the data."""
-    ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
-    across, up = map(_conversions, model.offset, model.scale)
-    ax.secondary_xaxis("bottom", across).set_xlabel(text(model.features[0]))
-    ax.secondary_yaxis("left", up).set_ylabel(text(model.features[1]))
-
-
-def _conversions(offset: float, scale: float) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
-    return lambda z: z * scale + offset, lambda x: (x - offset) / scale

@@ -200,15 +200,16 @@ def _report(model: "Model", table: "Table") -> None:
 
     from jaxcomp import metrics
 
-    rows = model.rescale(table.X)
+    rows = model.rows(table.X)
     print(f"{model}, after {int(model.run.state.step):,} steps")
     if model.run.labels is not None:
         print(f"Accuracy on the training rows: {(model.run.predict(rows) == table.y).mean():.2%}")
     else:
-        unit = " standard deviations" if (model.scale != 1).any() else ""
-        print(f"Quantization error: {metrics.quantization_error(model.run, rows):.4g}{unit}")
+        scaled = model.scaling is not None and (model.scaling[1] != 1).any()
+        unit = " standard deviations" if scaled else ""
+        print(f"Quantization error: {metrics.quantization_error(model, table.X):.4g}{unit}")
     if model.grid is not None and model.grid.units > 1:
-        print(f"Topographic error: {metrics.topographic_error(model.run, rows):.2%}")
+        print(f"Topographic error: {metrics.topographic_error(model, table.X):.2%}")
 
     if model.clusters is None:
         title, shown = "Prototypes, in the data's own units", pd.DataFrame(model.units())

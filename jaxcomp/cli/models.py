@@ -1,9 +1,9 @@
-"""One view of whatever a model file holds, for the commands that use it."""
+"""Whatever a model file holds, for the commands that use it."""
 
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,44 +12,11 @@ from jaxcomp.grid import Grid
 from jaxcomp.io.models.files import load
 from jaxcomp.io.tables.reading import Table
 from jaxcomp.io.tables.sheet import counted
-from jaxcomp.rules.prototype import PrototypeRule
-from jaxcomp.training import Run
-
-if TYPE_CHECKING:
-    from jaxcomp.estimators.base import Estimator
+from jaxcomp.training.view import View
 
 
-@dataclasses.dataclass(frozen=True)
-class Model:
-    """A run, with what an estimator adds to it.
-
-    Attributes:
-        run: The run, whose weights are in the coordinates that `rescale` gives.
-        offset, scale: `[features]`.
-        names: The features' names, or None.
-        clusters: `[units]`, each unit's cluster, or None.
-    """
-
-    run: Run
-    offset: np.ndarray
-    scale: np.ndarray
-    names: list[str] | None = None
-    clusters: np.ndarray | None = None
-
-    @classmethod
-    def of(cls, saved: "Run | Estimator") -> Self:
-        """The view of a run or of a fitted estimator."""
-        if isinstance(saved, Run):
-            features = saved.state.weights.shape[1]
-            return cls(saved, np.zeros(features), np.ones(features))
-        names = getattr(saved, "feature_names_in_", None)
-        return cls(
-            saved.run_,
-            saved.offset_,
-            saved.scale_,
-            names=None if names is None else names.tolist(),
-            clusters=getattr(saved, "unit_clusters_", None),
-        )
+class Model(View):
+    """A saved run or estimator, which reads its rows from files and lists its units in tables."""
 
     @classmethod
     def load(cls, path: Path, reading: inputs.Reading) -> Self:
@@ -67,20 +34,11 @@ class Model:
         """The rows of DATA, with this model's features in this model's order."""
         if getattr(self.run.rule, "gaps", False):
             reading = dataclasses.replace(reading, missing="ignore")
-        table = inputs.read(data, reading, features=self.names or len(self.scale), keep=keep)
+        table = inputs.read(data, reading, features=self.names or len(self.features), keep=keep)
         if table.named != (self.names is not None):
             nameless = "the model" if table.named else data
             outputs.say(f"note: {nameless} has no feature names, so columns are taken in order")
         return table
-
-    def rescale(self, X: np.ndarray) -> np.ndarray:
-        """`[rows, features]` in the coordinates of the run."""
-        return (X - self.offset) / self.scale
-
-    @property
-    def has_prototypes(self) -> bool:
-        """Whether the units are points among the data, and not a Hebbian rule's directions."""
-        return isinstance(self.run.rule, PrototypeRule)
 
     @property
     def grid(self) -> Grid | None:
@@ -90,18 +48,8 @@ class Model:
     @property
     def features(self) -> list[str]:
         """A name for each feature."""
-        return self.names or [f"feature {number}" for number in range(1, len(self.scale) + 1)]
-
-    @property
-    def weights(self) -> np.ndarray:
-        """`[units, features]`: prototypes in the data's own units, or else the run's weights."""
-        weights = np.asarray(self.run.state.weights)
-        return weights * self.scale + self.offset if self.has_prototypes else weights
-
-    @property
-    def unscaled(self) -> Run:
-        """The run with `weights` in place of its own, for drawing them."""
-        return dataclasses.replace(self.run, state=self.run.state.replace(weights=self.weights))
+        numbers = range(1, self.run.state.weights.shape[1] + 1)
+        return list(self.names or (f"feature {number}" for number in numbers))
 
     def places(self, units: np.ndarray) -> dict[str, np.ndarray]:
         """The columns that say which units these are and, on a lattice, where they lie."""

@@ -48,7 +48,7 @@ def predict(
 
     loaded = Model.load(model, reading)
     table = loaded.read(data, reading, keep)
-    answers = _answers(loaded, loaded.rescale(table.X), details)
+    answers = _answers(loaded, table.X, details)
     if table.y is not None and loaded.run.labels is not None:
         _report_accuracy(answers["prediction"], table.y)
     columns = outputs.distinct(table.kept, answers, "input_") | answers
@@ -59,20 +59,20 @@ def predict(
             folder.csv(out.name, columns)
 
 
-def _answers(model: "Model", rows: "np.ndarray", details: bool) -> "dict[str, np.ndarray]":
+def _answers(model: "Model", X: "np.ndarray", details: bool) -> "dict[str, np.ndarray]":
     import numpy as np
 
     from jaxcomp import metrics
 
-    run, answers = model.run, model.run.predict(rows)
+    run, answers = model.run, model.run.predict(model.rows(X))
     if not model.has_prototypes:  # A Hebbian rule has an output for each unit.
         return {f"prediction_{k + 1}" if k else "prediction": y for k, y in enumerate(answers.T)}
     columns = {"prediction": answers if model.clusters is None else model.clusters[answers]}
     if details:
-        columns |= model.places(metrics.winners(run, rows))
-        columns["distance"] = metrics.errors(run, rows)
+        columns |= model.places(metrics.winners(model, X))
+        columns["distance"] = metrics.errors(model, X)
         if run.labels is not None:
-            scores = zip(np.unique(run.labels), metrics.class_scores(run, rows).T, strict=True)
+            scores = zip(np.unique(run.labels), metrics.class_scores(model, X).T, strict=True)
             columns |= {f"score_{label}": score.astype(np.float32) for label, score in scores}
     return columns
 

@@ -9,6 +9,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
 
 from jaxcomp.plots.style import COLORS, text
+from jaxcomp.training.view import View
 
 _MOST_IN_LEGEND = 30
 #: Paul Tol's nine muted colours, which stay distinct under colour blindness, and a grey.
@@ -50,8 +51,11 @@ def class_legend(ax: Axes, classes: np.ndarray) -> None:
         )
 
 
-def feature_names(names: Sequence[object] | None, features: int) -> list[str]:
-    """A name to show for each feature: its number, unless `names` are given."""
+def feature_names(view: View, names: Sequence[object] | None = None, X: object = None) -> list[str]:
+    """A name to show for each feature: from `names`, the model or a DataFrame X, or its number."""
+    features = view.run.state.weights.shape[1]
+    if names is None:
+        names = view.names or getattr(X, "columns", None)
     if names is None:
         return [f"feature {number}" for number in range(features)]
     if len(names) != features:

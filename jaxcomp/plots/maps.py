@@ -11,12 +11,12 @@ from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from jaxcomp import maps, metrics
+from jaxcomp import maps
 from jaxcomp.grid import Grid
 from jaxcomp.plots.legends import class_colors, class_legend, feature_names
 from jaxcomp.plots.style import COLORMAP, axes, text
 from jaxcomp.rules.som import Map
-from jaxcomp.training import Run
+from jaxcomp.training.view import Trained, View
 
 #: For each kind of grid, a cell's number of corners and their distance from its center.
 _CELLS = {"hexagonal": (6, 3**-0.5), "rectangular": (4, 2**-0.5), "explicit": (24, 0.5)}
@@ -24,7 +24,7 @@ _MOST_PLANES = 100
 
 
 def map_values(
-    run: Run, values: ArrayLike, label: str = "", ax: Axes | None = None, **cells: Any
+    run: Trained, values: ArrayLike, label: str = "", ax: Axes | None = None, **cells: Any
 ) -> Axes:
     """Color each unit by its value, from `[units]` or `[rows, columns]` values.
 
@@ -44,18 +44,18 @@ def map_values(
     return ax
 
 
-def u_matrix(run: Run, ax: Axes | None = None, **cells: Any) -> Axes:
+def u_matrix(run: Trained, ax: Axes | None = None, **cells: Any) -> Axes:
     """Each unit's mean distance to its neighbours. Bright ridges are borders between clusters."""
     return map_values(run, maps.u_matrix(run), "mean distance to neighbours", ax, **cells)
 
 
-def hits(run: Run, X: ArrayLike, ax: Axes | None = None, **cells: Any) -> Axes:
+def hits(run: Trained, X: ArrayLike, ax: Axes | None = None, **cells: Any) -> Axes:
     """How many of the `[rows, features]` each unit wins."""
     counts = maps.hits(run, X)
     return map_values(run, counts, "hits", ax, **{"clim": (0, counts.max())} | cells)
 
 
-def label_map(run: Run, X: ArrayLike, y: ArrayLike, ax: Axes | None = None) -> Axes:
+def label_map(run: Trained, X: ArrayLike, y: ArrayLike, ax: Axes | None = None) -> Axes:
     """Each unit in the color of its class, by `maps.label_units`. Units with no hits are pale."""
     grid, labels, classes = _grid(run), maps.label_units(run, X, y), np.unique(y)
     colors = class_colors(len(classes))[np.searchsorted(classes, labels)]
@@ -67,7 +67,7 @@ def label_map(run: Run, X: ArrayLike, y: ArrayLike, ax: Axes | None = None) -> A
 
 
 def component_planes(
-    run: Run,
+    run: Trained,
     names: Sequence[object] | None = None,
     features: Sequence[int] | None = None,
     ax: Axes | Sequence[Axes] | np.ndarray | None = None,
@@ -76,13 +76,13 @@ def component_planes(
     """A panel for each feature's weights across the map. It returns the `[panels]` axes.
 
     Args:
-        run: A trained map.
-        names: `[features]`, the titles.
+        run: A trained map, as a run or a fitted estimator.
+        names: `[features]`, the titles. By default, the columns of the DataFrame that it learned.
         features: The numbers of the features to show. By default, all.
         ax: Axes to draw on, at least one for each panel. Any to spare are hidden.
     """
     planes = maps.component_planes(run)
-    titles = feature_names(names, len(planes))
+    titles = feature_names(View.of(run), names)
     shown = range(len(planes)) if features is None else features
     if not 0 < len(shown) <= _MOST_PLANES:
         raise ValueError(f"choose 1 to {_MOST_PLANES} features to show, not {len(shown)}")
@@ -106,8 +106,8 @@ def _panels(count: int) -> np.ndarray:
     return np.ravel(plt.subplots(rows, columns, figsize=size, layout="constrained")[1])
 
 
-def _grid(run: Run) -> Grid:
-    grid = metrics.rule_of(run, Map).grid
+def _grid(run: Trained) -> Grid:
+    grid = View.of(run).rule(Map).grid
     if len(grid.axes) > 2:
         raise ValueError(f"only a grid of one or two dimensions can be drawn, not {len(grid.axes)}")
     return grid

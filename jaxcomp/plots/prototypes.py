@@ -10,12 +10,13 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from jaxcomp import metrics
-from jaxcomp.planning.data import check_columns, checked_labels, checked_rows, encode
+from jaxcomp.planning.data import checked_labels, checked_rows, encode
 from jaxcomp.plots.legends import class_colors, class_legend, feature_names
 from jaxcomp.plots.style import COLORS, axes, text
 from jaxcomp.rules.prototype import PrototypeRule
 from jaxcomp.rules.som import Map
 from jaxcomp.training import Run
+from jaxcomp.training.view import Trained, View
 
 _PIXELS = 500
 _MOST_BARS = 40
@@ -23,16 +24,17 @@ _GREY = COLORS[-1]
 
 
 def decision_regions(
-    run: Run, X: ArrayLike, y: ArrayLike | None = None, ax: Axes | None = None
+    run: Trained, X: ArrayLike, y: ArrayLike | None = None, ax: Axes | None = None
 ) -> Axes:
     """What a model of two features predicts across the plane, under `[rows, 2]` data.
 
     Regions are classes, or the units' cells if they have no labels. `[rows]` y colors the rows.
     """
-    rule, weights = metrics.rule_of(run, PrototypeRule, X), np.asarray(run.state.weights)
+    view = View.of(run)
+    rule, weights, labels = view.rule(PrototypeRule), view.weights, view.run.labels
     if weights.shape[1] != 2:
         raise ValueError(f"decision regions need a model of 2 features, not {weights.shape[1]}")
-    rows = checked_rows(X, 2, rule.gaps)
+    rows = _checked(view, X, rule.gaps)
     points = np.concatenate([rows, weights]).astype(float)
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
     margin = 0.06 * np.where(high > low, high - low, np.maximum(np.abs(high), 1))
@@ -41,21 +43,22 @@ def decision_regions(
     regions = metrics.winners(run, plane).reshape(_PIXELS, _PIXELS)
 
     ax = axes(ax)
-    colors = _scatter(ax, run, rows, y, weights)
-    if run.labels is None:
+    colors = _scatter(ax, view.run, rows, y, weights)
+    if labels is None:
         colors = np.ones((len(weights), 4))
     else:
-        regions = np.argmax(run.labels[:, None] == run.labels[None], axis=1)[regions]
+        regions = np.argmax(labels[:, None] == labels[None], axis=1)[regions]
     image = 0.8 + 0.2 * colors[regions, :3]
     inner = regions[1:, 1:]
     image[1:, 1:][(inner != regions[:-1, 1:]) | (inner != regions[1:, :-1])] = 0.4
     ax.imshow(image, origin="lower", extent=(*across[[0, -1]], *up[[0, -1]]), aspect="auto")
-    ax.set(xlabel="feature 0", ylabel="feature 1")
+    names = feature_names(view, X=X)
+    ax.set(xlabel=names[0], ylabel=names[1])
     return ax
 
 
 def prototype_paths(
-    run: Run,
+    run: Trained,
     X: ArrayLike | None = None,
     y: ArrayLike | None = None,
     features: Sequence[int] = (0, 1),
@@ -65,33 +68,35 @@ def prototype_paths(
 
     The run needs `trajectory=True`, and the paths have a point for each checkpoint.
     """
-    curves, count = run.curves(), run.state.weights.shape[1]
+    view = View.of(run)
+    curves, count = view.run.curves(), view.weights.shape[1]
     if "trajectory" not in curves:
         raise ValueError("this run kept no paths; train it with trajectory=True")
     if len(features) != 2 or not set(features) <= set(range(count)):
         raise ValueError(f"features must be two numbers from 0 to {count - 1}, not {features}")
-    paths = np.concatenate([np.asarray(run.start.weights)[None], curves["trajectory"]])
-    paths = paths[..., list(features)]
-    check_columns(X, run.columns)
-    rows = np.empty((0, count)) if X is None else checked_rows(X, count, gaps=True)
+    paths = np.concatenate([np.asarray(view.run.start.weights)[None], curves["trajectory"]])
+    paths = view.points(paths)[..., list(features)]
+    rows = np.empty((0, count)) if X is None else _checked(view, X, gaps=True)
     ax = axes(ax)
-    colors = _scatter(ax, run, rows[:, list(features)], y, paths[-1], alpha=0.25)
+    colors = _scatter(ax, view.run, rows[:, list(features)], y, paths[-1], alpha=0.25)
     for path, color in zip(paths.swapaxes(0, 1), colors, strict=True):
         ax.plot(*path.T, color=color, linewidth=1.1)
     ax.scatter(paths[0, :, 0], paths[0, :, 1], c=colors, marker="x", s=25, zorder=3)
-    ax.set(xlabel=f"feature {features[0]}", ylabel=f"feature {features[1]}")
+    names = feature_names(view, X=X)
+    ax.set(xlabel=names[features[0]], ylabel=names[features[1]])
     return ax
 
 
 def prototype_images(
-    run: Run, shape: tuple[int, int] | None = None, ax: Axes | None = None, **image: Any
+    run: Trained, shape: tuple[int, int] | None = None, ax: Axes | None = None, **image: Any
 ) -> Axes:
     """Each unit's weights as a picture of `shape` pixels, which is square by default.
 
     A map's units keep their rows and columns, and labeled units are captioned. All share one gray
     scale. Other arguments, such as `cmap`, go to `imshow`.
     """
-    weights = np.asarray(run.state.weights)
+    view = View.of(run)
+    run, weights = view.run, view.weights
     units, features = weights.shape
     height, width = shape or (math.isqrt(features),) * 2
     if height * width != features:
@@ -119,14 +124,14 @@ def prototype_images(
     return ax
 
 
-def relevances(run: Run, names: Sequence[object] | None = None, ax: Axes | None = None) -> Axes:
+def relevances(run: Trained, names: Sequence[object] | None = None, ax: Axes | None = None) -> Axes:
     """Bars of GMLVQ's feature relevances, the largest first.
 
-    Past 40 features, it shows the 40 largest if they have `names`, and else all in their order.
+    Past 40 features, it shows the 40 largest if they have names, and else all in their order.
     """
-    values = metrics.relevances(run)
-    labels, ax = feature_names(names, len(values)), axes(ax)
-    if names is None and len(values) > _MOST_BARS:
+    view, values = View.of(run), metrics.relevances(run)
+    labels, ax = feature_names(view, names), axes(ax)
+    if names is None and view.names is None and len(values) > _MOST_BARS:
         ax.stairs(values, np.arange(len(values) + 1) - 0.5, fill=True, color=COLORS[0])
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         ax.set(xlabel="feature", ylabel="relevance")
@@ -140,14 +145,24 @@ def relevances(run: Run, names: Sequence[object] | None = None, ax: Axes | None 
     return ax
 
 
-def projection(run: Run, X: ArrayLike, y: ArrayLike | None = None, ax: Axes | None = None) -> Axes:
+def projection(
+    run: Trained, X: ArrayLike, y: ArrayLike | None = None, ax: Axes | None = None
+) -> Axes:
     """`[rows, features]` data and the prototypes on the two leading axes of GMLVQ's metric."""
-    rows, prototypes = (metrics.projection(run, table) for table in (X, run.state.weights))
+    view = View.of(run)
+    rows, prototypes = (metrics.projection(view, table) for table in (X, view.weights))
     ax = axes(ax)
-    _scatter(ax, run, rows, y, prototypes)
+    _scatter(ax, view.run, rows, y, prototypes)
     ax.set(xlabel="first axis of the metric", ylabel="second axis of the metric")
     ax.set_aspect("equal", adjustable="datalim")
     return ax
+
+
+def _checked(view: View, X: ArrayLike, gaps: bool) -> np.ndarray:
+    """`[rows, features]` in the data's own units, once they are known to suit the model."""
+    table = view.table(X)
+    checked_rows(view.rows(table), table.shape[1], gaps)
+    return table
 
 
 def _scatter(

@@ -1,0 +1,118 @@
+"""One view of a run or of a fitted estimator, for all that measures, reads or draws a model."""
+
+import dataclasses
+from typing import Any, Protocol, Self, TypeVar, runtime_checkable
+
+import numpy as np
+
+from jaxcomp.planning.data import check_columns, numbers
+from jaxcomp.rules.glvq import GMLVQ
+from jaxcomp.rules.prototype import PrototypeRule
+from jaxcomp.rules.som import Map
+from jaxcomp.training.run import Run
+
+Kind = TypeVar("Kind", bound=PrototypeRule)
+
+_KINDS = {PrototypeRule: "a rule with prototypes", Map: "SOM or BatchSOM", GMLVQ: "GMLVQ"}
+
+
+@runtime_checkable
+class Fitted(Protocol):
+    """An estimator, whose run trained on `(X - offset_) / scale_`."""
+
+    run_: Run
+    offset_: np.ndarray
+    scale_: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class View:
+    """A run, with what an estimator adds to it.
+
+    Attributes:
+        run: The run, whose weights are in the coordinates that `rows` gives.
+        scaling: An estimator's `[features]` offset and scale, or None for a bare run.
+        names: The features' names, or None.
+        clusters: `[units]`, each unit's cluster, or None.
+    """
+
+    run: Run
+    scaling: tuple[np.ndarray, np.ndarray] | None = None
+    names: tuple[str, ...] | None = None
+    clusters: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, model: "Trained") -> Self:
+        """The view of a run or of a fitted estimator. A view is its own."""
+        if isinstance(model, cls):
+            return model
+        if isinstance(model, Run):
+            # A DataFrame that was given no names has the numbers of its columns instead.
+            numbered = tuple(map(str, range(model.state.weights.shape[1])))
+            return cls(model, names=None if model.columns == numbered else model.columns)
+        if isinstance(model, Fitted):
+            names = getattr(model, "feature_names_in_", None)
+            return cls(
+                model.run_,
+                (model.offset_, model.scale_),
+                None if names is None else tuple(names),
+                getattr(model, "unit_clusters_", None),
+            )
+        if hasattr(model, "rescale"):
+            raise ValueError(f"this {type(model).__name__} is not fitted yet; call fit first")
+        raise TypeError(
+            "run must be a fitted jaxcomp estimator or what jaxcomp.train returns, "
+            f"not {type(model).__name__}"
+        )
+
+    def rule(self, kind: type[Kind]) -> Kind:
+        """The rule, which must be a `PrototypeRule`, a `Map` or a `GMLVQ`, as `kind` says."""
+        if not isinstance(rule := self.run.rule, kind):
+            raise TypeError(f"this needs a run of {_KINDS[kind]}, not of {type(rule).__name__}")
+        return rule
+
+    def table(self, X: Any) -> np.ndarray:
+        """X as `[rows, features]` numbers, once its columns are known to be the model's."""
+        self._check_names(X)
+        table, features = numbers(X, "X"), self.run.state.weights.shape[1]
+        if table.shape[1] != features:
+            raise ValueError(f"X has {table.shape[1]} features, but the model has {features}")
+        return table
+
+    def rows(self, X: Any) -> Any:
+        """`[rows, features]` in the data's own units, put in the coordinates of the run."""
+        if self.scaling is None:
+            self._check_names(X)
+            return X
+        offset, scale = self.scaling
+        return (self.table(X) - offset) / scale
+
+    def points(self, rows: Any) -> np.ndarray:
+        """`[..., features]` in the coordinates of the run, put in the data's own units."""
+        if self.scaling is None:
+            return np.array(rows)
+        offset, scale = self.scaling
+        return np.asarray(rows) * scale + offset
+
+    @property
+    def has_prototypes(self) -> bool:
+        """Whether the units are points among the data, and not a Hebbian rule's directions."""
+        return isinstance(self.run.rule, PrototypeRule)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """`[units, features]`: prototypes in the data's own units, or else the run's weights."""
+        weights = self.run.state.weights
+        return self.points(weights) if self.has_prototypes else np.asarray(weights)
+
+    def _check_names(self, X: Any) -> None:
+        """Refuse the columns that the model's own `predict` would."""
+        check_columns(X, self.run.columns or self.names)
+        if self.scaling is not None and self.names is not None:
+            for name in getattr(X, "columns", ()):
+                if isinstance(name, str) and name not in self.names:
+                    raise ValueError(f"X has a column {name!r}, which the model was not fitted on")
+
+
+#: What every function of `metrics`, `maps` and `plots` takes as its `run`.
+Trained = Run | Fitted | View
