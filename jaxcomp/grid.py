@@ -15,7 +15,8 @@ from jaxcomp.core.pytree import Pytree
 NEIGHBORHOODS = ("gaussian", "bubble")
 METRICS = ("euclidean", "chebyshev")
 
-_UNITS_AT_ONCE = 256
+#: Pairs of units up to this far apart are candidates for `Grid.adjacent` to judge.
+_REACH = 1.2
 
 
 class Grid(Pytree):
@@ -125,11 +126,13 @@ class Grid(Pytree):
 
     def edges(self) -> np.ndarray:
         """`[pairs, 2]`, each pair of neighbours once, the lower unit first."""
-        found = []
-        for begin in range(0, self.units, _UNITS_AT_ONCE):
-            unit, other = np.nonzero(_later_neighbors(self, begin))
-            found.append(np.stack([begin + unit, other], axis=1))
-        return np.concatenate(found)
+        from scipy.spatial import KDTree  # Slow to import.
+
+        tree = KDTree(self.coordinates, boxsize=self.period)
+        norm = 2 if self.metric == "euclidean" else np.inf
+        pairs = tree.query_pairs(_REACH, norm, output_type="ndarray")
+        pairs = pairs[np.lexsort(pairs.T[::-1])]
+        return pairs[np.asarray(_adjacent(self, *pairs.T))]
 
     def check_neighbors(self) -> None:
         """Refuse coordinates so widely spaced that measures of adjacency would mean nothing."""
@@ -155,8 +158,4 @@ class Grid(Pytree):
         return f"Grid.{self.kind}({rows}, {columns}, toroidal={self.toroidal}{metric})"
 
 
-@jax.jit
-def _later_neighbors(grid: Grid, begin: int) -> Array:
-    """`[_UNITS_AT_ONCE, units]`, the higher-numbered neighbours of the units from `begin` on."""
-    units = begin + jnp.arange(_UNITS_AT_ONCE)
-    return jax.vmap(grid.adjacent)(units) & (units[:, None] < jnp.arange(grid.units)[None])
+_adjacent = jax.jit(Grid.adjacent)

@@ -65,3 +65,32 @@ def test_a_bubble_allows_for_rounding_and_no_more():
     assert [grid.within(53, radius).sum() for radius in (1.732, 3**0.5)] == [7, 13]
     tall = Grid.hexagonal(3000, 3)
     assert {int(tall.adjacent(3 * row + 1).sum()) for row in range(1, 2999, 37)} == {7}
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [
+        Grid.hexagonal(2, 2, toroidal=True),
+        Grid.rectangular(1, 1, toroidal=True),
+        Grid.rectangular(1, 5, toroidal=True),
+        Grid.rectangular(3, 4, metric="chebyshev"),
+        Grid.from_coordinates(np.random.default_rng(0).uniform(-2, 2, (30, 3))),
+    ],
+    ids=repr,
+)
+def test_edges_are_the_adjacent_pairs_in_order(grid):
+    table = np.array([grid.adjacent(unit) for unit in range(grid.units)])
+    assert grid.edges().tolist() == np.argwhere(np.triu(table, 1)).tolist()
+
+
+def test_edges_take_work_in_proportion_to_the_units(monkeypatch):
+    pairs, measure = [], Grid.squared_distances
+
+    def counted(*arguments):
+        distances = measure(*arguments)
+        pairs.append(distances.size)
+        return distances
+
+    monkeypatch.setattr(Grid, "squared_distances", counted)
+    edges = Grid.hexagonal(200, 200).edges()
+    assert pairs == [len(edges)] == [200 * 199 + 199 * 399]
