@@ -17,6 +17,7 @@ from jaxcomp.core.distances import directions
 from jaxcomp.planning.data import checked_labels
 from jaxcomp.rules.prototype import PrototypeRule
 from jaxcomp.rules.som import Map
+from jaxcomp.training import cells
 from jaxcomp.training.view import Trained, View
 
 
@@ -63,18 +64,27 @@ def label_units(run: Trained, X: ArrayLike, y: ArrayLike) -> np.ndarray:
     return classes[votes.argmax(axis=1)[_nearest_hit(run, votes.sum(axis=1) > 0)]]
 
 
-def cluster_units(run: Trained, clusters: int) -> np.ndarray:
-    """`[units]`, each unit's cluster by Ward's method on the weights, numbered as first met."""
-    from sklearn.cluster import AgglomerativeClustering  # Slow to import.
+def cluster_units(run: Trained, clusters: int, X: ArrayLike | None = None) -> np.ndarray:
+    """`[units]`, each unit's cluster by Ward's method, numbered as first met.
 
-    points = _points(run)
+    The method is applied to the rows X, with each unit's rows kept together, and a unit that wins
+    none joins the nearest that wins some. Without rows, each unit counts once, at its weights.
+    """
+    from jaxcomp.core.ward import ward  # SciPy is slow to import.
+
+    view, points = View.of(run), _points(run)
     units = len(points)
     if checks.count("clusters", clusters) > units:
         raise ValueError(f"clusters must be at most the {units} units, not {clusters}")
-    if clusters == 1:
-        return np.zeros(units, int)
-    checks.fits_in_memory(f"clustering {units:,} units", 8 * units**2, "use a smaller map")
-    found = AgglomerativeClustering(clusters).fit_predict(points)
+    won = None
+    if X is not None:
+        won = cells.measure(view.rule(PrototypeRule), view.run.state, view.rows(X))
+    masses, points = (
+        won if won and np.count_nonzero(won[0]) >= clusters else (np.ones(units), points)
+    )
+    hit, found = masses > 0, np.zeros(units, int)
+    found[hit] = ward(points[hit], masses[hit], clusters)
+    found = found[_nearest_hit(view, hit)]
     _, first = np.unique(found, return_index=True)
     return first.argsort().argsort()[found]
 
