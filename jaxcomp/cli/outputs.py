@@ -5,7 +5,6 @@ import csv
 import errno
 import os
 import re
-import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -65,21 +64,35 @@ class Folder:
         self.path, self._overwrite = path, overwrite
         self._written: list[str] = []
         self._kept: list[str] = []
-        numbered = (_EARLIER.search(name) for name in os.listdir(path))
-        self._number = 1 + max((int(match[1]) for match in numbered if match), default=0)
+        self._number = 0
 
     @contextlib.contextmanager
     def writing(self, name: str) -> Iterator[Path]:
         """A temporary path to write to, which becomes the file `name` when the block succeeds."""
-        target = self.path / name
-        with replacing(target) as temporary:
+        set_aside = None if self._overwrite else self._set_aside
+        with replacing(self.path / name, set_aside) as temporary:
             yield temporary
-            if target.exists() and not self._overwrite:
-                earlier = target.with_stem(f"{target.stem}.earlier-{self._number}")
-                with replacing(earlier) as copy:
-                    shutil.copy2(target, copy)
-                self._kept.append(earlier.name)
         self._written.append(name)
+
+    def _set_aside(self, file: Path) -> None:
+        """Rename a file, to a name that is claimed first, since other commands may be at work."""
+        if not self._number:
+            numbered = (_EARLIER.search(name) for name in os.listdir(file.parent))
+            self._number = 1 + max((int(match[1]) for match in numbered if match), default=0)
+        while True:
+            earlier = file.with_stem(f"{file.stem}.earlier-{self._number}")
+            try:
+                earlier.touch(exist_ok=False)
+                break
+            except FileExistsError:
+                self._number += 1
+        try:
+            file.replace(earlier)
+        except FileNotFoundError:  # Another command has just set it aside.
+            earlier.unlink()
+        else:
+            beside = earlier.parent.samefile(self.path)  # It is not if the file is behind a link.
+            self._kept.append(earlier.name if beside else str(earlier))
 
     def csv(self, name: str, columns: Columns) -> None:
         """Write a table, as `write_csv` does."""

@@ -1,6 +1,9 @@
 """What commands write: nothing earlier is lost, and text stays text."""
 
 import io
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -64,3 +67,32 @@ def test_a_figure_is_not_clipped(tmp_path):
     page.text(2, 0.5, "beyond the edge")
     Folder(tmp_path).figure("wide.png", page)
     assert imread(tmp_path / "wide.png").min() < 0.5
+
+
+@pytest.mark.parametrize("links", [True, False])
+def test_commands_that_overlap_each_keep_what_they_find(tmp_path, monkeypatch, links):
+    def unsupported(*_):
+        raise PermissionError
+
+    if not links:
+        monkeypatch.setattr(Path, "hardlink_to", unsupported)
+    write(tmp_path, "old")
+    for text, folder in [("first", Folder(tmp_path)), ("second", Folder(tmp_path))]:
+        with folder.writing("a.txt") as path:
+            path.write_text(text)
+    expected = {"a.earlier-1.txt": "old", "a.earlier-2.txt": "first", "a.txt": "second"}
+    assert contents(tmp_path) == expected
+
+
+def test_every_file_survives_writers_that_finish_together(tmp_path):
+    together = threading.Barrier(8)
+
+    def command(number):
+        with Folder(tmp_path).writing("a.txt") as path:
+            path.write_text(str(number))
+            together.wait()
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(command, range(80)))
+    assert sorted(map(int, contents(tmp_path).values())) == list(range(80))
+    assert (tmp_path / "a.txt").exists()
