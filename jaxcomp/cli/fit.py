@@ -196,14 +196,18 @@ def _train(estimator: "Estimator", table: "Table") -> None:
 
 
 def _report(model: "Model", table: "Table") -> None:
+    import numpy as np
     import pandas as pd
 
     from jaxcomp import metrics
+    from jaxcomp.cli import accuracy
 
-    rows = model.rows(table.X)
+    winners = metrics.winners(model, table.X)
     print(f"{model}, after {int(model.run.state.step):,} steps")
-    if model.run.labels is not None:
-        print(f"Accuracy on the training rows: {(model.run.predict(rows) == table.y).mean():.2%}")
+    if model.run.labels is not None and table.y is not None:
+        predicted = model.run.labels[winners]
+        print(f"Accuracy on the training rows: {(predicted == table.y).mean():.2%}")
+        print(accuracy.in_context(predicted, table.y))
     else:
         scaled = model.scaling is not None and (model.scaling[1] != 1).any()
         unit = " standard deviations" if scaled else ""
@@ -212,13 +216,19 @@ def _report(model: "Model", table: "Table") -> None:
         print(f"Topographic error: {metrics.topographic_error(model, table.X):.2%}")
 
     if model.clusters is None:
-        title, shown = "Prototypes, in the data's own units", pd.DataFrame(model.units())
+        title = "Prototypes, in the data's own units, each above the mean of the rows that it wins"
+        counts, means = model.means(table.X, winners, len(model.weights))
+        about = model.about() | {"rows": counts}
+        first = pd.DataFrame(about).astype(str).assign(**{"": "weights"})
+        second = pd.DataFrame("", first.index, first.columns).assign(**{"": "mean"})
+        left = pd.concat([first, second]).sort_index(kind="stable").reset_index(drop=True)
+        values = np.stack([model.weights, means], axis=1).reshape(len(left), -1)
     else:
-        groups = pd.DataFrame(table.X, columns=table.features).groupby(
-            model.clusters[model.run.predict(rows)]
-        )
-        sizes = groups.size().rename("rows").rename_axis("cluster").reset_index()
         title = "Clusters, with the means of their rows"
-        shown = pd.concat([sizes, groups.mean().reset_index(drop=True)], axis=1)
-    text = shown.to_string(index=False, max_rows=16, max_cols=8, float_format="{:.6g}".format)
+        counts, values = model.means(table.X, model.clusters[winners], model.clusters.max() + 1)
+        left = pd.DataFrame({"cluster": range(len(counts)), "rows": counts})
+    shown = pd.concat([left, pd.DataFrame(values, columns=model.features)], axis=1)
+    text = shown.to_string(
+        index=False, max_rows=32, max_cols=10, na_rep="-", float_format="{:.6g}".format
+    )
     print(f"\n{title}:\n{text}")

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from jaxcomp import metrics
 from jaxcomp.cli import inputs, outputs
 from jaxcomp.grid import Grid
 from jaxcomp.io.models.files import load
@@ -58,13 +59,29 @@ class Model(View):
         row, column = np.divmod(units, self.grid.shape[1])
         return {"unit": units, "row": row, "column": column}
 
-    def units(self) -> outputs.Columns:
-        """A table with a row for each unit: its place, its label or cluster, and its weights."""
-        about = self.places(np.arange(len(self.run.state.weights)))
+    def about(self) -> dict[str, np.ndarray]:
+        """The columns that give each unit's place, and its label or cluster."""
         extras = {"label": self.run.labels, "cluster": self.clusters}
-        about |= {name: values for name, values in extras.items() if values is not None}
+        known = {name: values for name, values in extras.items() if values is not None}
+        return self.places(np.arange(len(self.run.state.weights))) | known
+
+    def units(self, table: Table | None = None) -> outputs.Columns:
+        """A table with a row for each unit: `about` it, its weights, and the mean of its rows."""
         weights = dict(zip(self.features, self.weights.T, strict=True))
-        return outputs.distinct(about, weights, "unit_") | weights
+        columns = outputs.distinct(self.about(), weights, "unit_") | weights
+        if table is None or not self.has_prototypes:
+            return columns
+        counts, means = self.means(table.X, metrics.winners(self, table.X), len(self.weights))
+        won = {"rows": counts} | {f"mean_{name}": means[:, k] for k, name in enumerate(weights)}
+        return columns | outputs.distinct(won, columns, "unit_")
+
+    @staticmethod
+    def means(X: np.ndarray, groups: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The size of each of `count` groups of rows, and their means, or NaN without values."""
+        import pandas as pd  # Slow to import, and `predict` can do without it.
+
+        means = pd.DataFrame(X, copy=False).groupby(groups).mean().reindex(range(count))
+        return np.bincount(groups, minlength=count), means.to_numpy()
 
     def __str__(self) -> str:
         name, units = type(self.run.rule).__name__, len(self.run.state.weights)

@@ -43,6 +43,8 @@ def plot(
     loaded = Model.load(model, reading)
     table = None if data is None else loaded.read(data, reading)
     with outputs.Folder(out or outputs.ROOT / f"{model.stem}-plots", overwrite) as folder:
-        folder.csv("prototypes.csv" if loaded.has_prototypes else "weights.csv", loaded.units())
+        folder.csv(
+            "prototypes.csv" if loaded.has_prototypes else "weights.csv", loaded.units(table)
+        )
         for name, figure in figures.every(loaded, table):
             folder.figure(f"{name}.{format}", figure)

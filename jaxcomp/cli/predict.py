@@ -78,7 +78,10 @@ def _answers(model: "Model", X: "np.ndarray", details: bool) -> "dict[str, np.nd
 
 
 def _report_accuracy(predicted: "np.ndarray", y: "np.ndarray") -> None:
+    from jaxcomp.cli import accuracy
+
     if "U" in (predicted.dtype.kind, y.dtype.kind):
         predicted, y = predicted.astype(str), y.astype(str)
     right = predicted == y
     outputs.say(f"Accuracy: {right.mean():.2%} ({right.sum():,} of {len(right):,})")
+    outputs.say(accuracy.in_context(predicted, y))

@@ -66,8 +66,10 @@ def sweep(
         standardize: Scale each feature to unit variance, by each fold's training rows.
     """
     import jax
+    import numpy as np
 
     from jaxcomp.analysis import comparison
+    from jaxcomp.cli import accuracy
     from jaxcomp.training.journal import OtherSweep
 
     chosen = comparison.searches(rules, shapes, rates, windows)
@@ -93,6 +95,7 @@ def sweep(
         if jax.process_index() == 0:
             ranking = comparison.ranking(results)
             _report(folder, results, ranking)
+            print(accuracy.majority(np.asarray(table.y)))
             total = next(iter(results.values())).sizes["unit"]
             common = [data, *reading.as_typed(), "--units", str(total), "--steps", str(steps)]
             _advise(ranking, common if standardize else [*common, "--no-standardize"])

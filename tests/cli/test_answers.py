@@ -1,5 +1,6 @@
 """What the commands say of a model is right, and shows its weaknesses."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -31,3 +32,30 @@ def test_a_run_from_a_frame_without_names_takes_columns_in_order(run, iris):
     printed = run("predict m iris")
     assert "taken in order" in printed.err
     assert np.mean(np.array(printed.out.split()[1:], int) == iris[1]) > 0.9
+
+
+def test_a_class_that_is_never_found_shows_and_the_remedy_works(run):
+    rng, bought = np.random.default_rng(0), np.arange(1000) < 85
+    frame = pd.DataFrame(rng.lognormal(3 + 0.5 * bought[:, None], 1, (1000, 2)))
+    frame = frame.set_axis(["revenue", "visits"], axis=1).assign(
+        bought=np.where(bought, "yes", "no")
+    )
+    frame.to_csv("shop.csv", index=False)
+    report = run("fit shop.csv --label bought --rule gmlvq --units 2 --out m").out
+    predicted = jc.load("m").predict(frame.iloc[:, :2])
+    found = np.sum(predicted[bought] == "yes")
+    assert "Always answering 'no' gives 91.50%" in report
+    assert re.search(rf"yes +{found / 85:.2%} +\({found} of 85\)", report)
+    assert "each of its rows 11 times" in report
+    mean = frame["revenue"][predicted == "no"].mean()
+    assert re.search(
+        rf"0 +no +{np.sum(predicted == 'no')} +weights .*\n +mean +{mean:.6g} ", report
+    )
+
+    run("plot m shop.csv --out figures")
+    assert pd.read_csv("figures/prototypes.csv")["mean_revenue"][0] == pytest.approx(mean)
+
+    pd.concat([frame, *[frame[bought]] * 10]).to_csv("balanced.csv", index=False)
+    run("fit balanced.csv --label bought --rule gmlvq --units 2 --out m")
+    checked = run("predict m shop.csv --label bought").err
+    assert int(re.search(r"\((\d+) of 85\)", checked)[1]) > max(30, 3 * found)
