@@ -10,6 +10,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -39,9 +40,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Any label can be printed, whatever the locale.
     try:
-        cache.enable()
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+            folder = cache.enable()
+            warnings.showwarning = lambda message, *_, **__: _warn(str(message), folder)
             status = _app()(arguments, print_error=False, exit_on_error=False)
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -68,6 +69,11 @@ def _app() -> App:
     for place, name in enumerate(_COMMANDS):
         app.command(f"jaxcomp.cli.{name}:{name}", name=name, sort_key=place)
     return app
+
+
+def _warn(message: str, cache_folder: Path | None) -> None:
+    if cache_folder is None or not cache.mend(cache_folder, message):
+        say(f"warning: {message}")
 
 
 def _explain(error: Exception) -> str:
