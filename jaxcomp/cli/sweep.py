@@ -1,7 +1,9 @@
 """`jaxcomp sweep`: compare rules over schedules, rates and windows."""
 
+import contextlib
 import shlex
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -75,7 +77,9 @@ def sweep(
     chosen = comparison.searches(rules, shapes, rates, windows)
     table = inputs.read(data, reading, labeled=True)
     journal = out / "unfinished-sweep"
-    with outputs.Folder(out, overwrite) as folder:
+    leads = jax.process_index() == 0
+    claim = _claimed(journal) if leads else contextlib.nullcontext()
+    with outputs.Folder(out, overwrite) as folder, claim:
         try:
             results = comparison.compare(
                 chosen,
@@ -92,13 +96,34 @@ def sweep(
             )
         except OtherSweep:
             raise OtherSweep(journal) from None
-        if jax.process_index() == 0:
+        if leads:
             ranking = comparison.ranking(results)
             _report(folder, results, ranking)
             print(accuracy.majority(np.asarray(table.y)))
             total = next(iter(results.values())).sizes["unit"]
             common = [data, *reading.as_typed(), "--units", str(total), "--steps", str(steps)]
             _advise(ranking, common if standardize else [*common, "--no-standardize"])
+
+
+@contextlib.contextmanager
+def _claimed(journal: Path) -> Iterator[None]:
+    """Keep other sweeps from a journal, and remove it once it is finished with or holds no runs."""
+    import filelock
+
+    journal.mkdir(exist_ok=True)
+    try:
+        held = filelock.FileLock(journal / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise ValueError(
+            f"another sweep is at work in {journal.parent}; wait for it, or choose another --out"
+        ) from None
+    finished = False
+    try:
+        with held:
+            yield
+        finished = True
+    finally:
+        if finished or not any(journal.glob("[!.]*")):
             shutil.rmtree(journal)
 
 

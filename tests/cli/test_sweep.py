@@ -146,3 +146,19 @@ def test_a_bad_option_is_one_line(run, options, message):
     printed = run(f"sweep iris {options}", status=1)
     assert message in printed.err.splitlines()[-1]
     assert not printed.out
+
+
+def test_a_second_sweep_cannot_disturb_one_at_work(run, tmp_path, monkeypatch):
+    line = (
+        f"sweep iris --rules lvq1 --shapes linear --rates 0.1 --steps 50 --out {tmp_path / 'out'}"
+    )
+    compare, second = comparison.compare, []
+
+    def interrupted(*arguments, **options):
+        monkeypatch.setattr(comparison, "compare", compare)
+        second.append(run(line, status=1).err)
+        return compare(*arguments, **options)
+
+    monkeypatch.setattr(comparison, "compare", interrupted)
+    assert "Always answering 'setosa' gives 33.33%" in run(line).out
+    assert "another sweep is at work" in second[0]
