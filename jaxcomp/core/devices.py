@@ -1,7 +1,6 @@
 """The device that work now goes to, and the host beside it."""
 
 import contextlib
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -39,8 +38,10 @@ def memory() -> int:
 
 
 def cores() -> int:
-    """How many of the host's cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many of the host's cores this process may use, within any container's quota."""
+    import joblib  # Slow to import, and reading a file or a model can do without it.
+
+    return joblib.cpu_count()
 
 
 def host() -> contextlib.AbstractContextManager[Any]:
