@@ -13,6 +13,7 @@ from jaxcomp import schedules
 from jaxcomp.core import checks, devices
 from jaxcomp.planning.axes import Axes
 from jaxcomp.planning.data import Data, prepare
+from jaxcomp.planning.limits import check_size
 from jaxcomp.planning.sample_order import SAMPLINGS, Stream, assign_folds
 from jaxcomp.planning.starts import GivenStart, MadeStarts, Starts
 from jaxcomp.rules.base import Rule
@@ -119,7 +120,9 @@ def make_plan(
         starts = GivenStart(start, rule, data, units)
 
     order = None if order is None else _checked_order(order, rule, data)
-    steps = _length(steps, axes, order) or rule.default_steps(data.table, starts.units)
+    given = _length(steps, axes, order)
+    steps = given or rule.default_steps(data.table, starts.units)
+    check_size(rule, data, starts, steps, by_default=given is None)
     checkpoints = _checkpoints(checkpoints, steps)
     _check_functions(axes, steps)
     return Plan(
