@@ -67,8 +67,9 @@ def label_units(run: Trained, X: ArrayLike, y: ArrayLike) -> np.ndarray:
 def cluster_units(run: Trained, clusters: int, X: ArrayLike | None = None) -> np.ndarray:
     """`[units]`, each unit's cluster by Ward's method, numbered as first met.
 
-    The method is applied to the rows X, with each unit's rows kept together, and a unit that wins
-    none joins the nearest that wins some. Without rows, each unit counts once, at its weights.
+    The method is applied to the rows X, by default those that a map trained on, with each unit's
+    rows kept together. A unit that wins none joins the nearest that wins some. With no rows to go
+    by, each unit counts once, at its weights.
     """
     from jaxcomp.core.ward import ward  # SciPy is slow to import.
 
@@ -76,8 +77,9 @@ def cluster_units(run: Trained, clusters: int, X: ArrayLike | None = None) -> np
     units = len(points)
     if checks.count("clusters", clusters) > units:
         raise ValueError(f"clusters must be at most the {units} units, not {clusters}")
-    won = None
-    if X is not None:
+    if X is None:
+        won = view.run.cells()
+    else:
         won = cells.measure(view.rule(PrototypeRule), view.run.state, view.rows(X))
     masses, points = (
         won if won and np.count_nonzero(won[0]) >= clusters else (np.ones(units), points)

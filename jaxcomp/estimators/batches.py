@@ -11,7 +11,7 @@ from jaxcomp.planning import data
 from jaxcomp.planning.plan import plan_for_rows
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
-from jaxcomp.training import Run, single
+from jaxcomp.training import Run, cells, single
 from jaxcomp.training.train import train
 
 
@@ -41,8 +41,9 @@ def learn(run: Run, X: np.ndarray, y: Any, known: np.ndarray) -> Run:
     plan = plan_for_rows(rule, run.start, run.state, batch)
     with placement.for_training(plan, "auto", X, scorings=0):
         outcome = single.carry_out(plan, None, "plain", False, run.state)
+        won = cells.extended(run.cells(), rule, outcome.state, rows)
         return dataclasses.replace(
-            run, state=outcome.state, diverged=run.diverged or outcome.diverged
+            run, state=outcome.state, won=won, diverged=run.diverged or outcome.diverged
         )
 
 

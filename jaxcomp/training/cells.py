@@ -1,5 +1,6 @@
 """How many rows each prototype wins, and where they lie."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,16 @@ from jax import Array
 
 from jaxcomp.driving import rowwise
 from jaxcomp.planning.data import numbers
+from jaxcomp.planning.plan import Plan
 from jaxcomp.rules.prototype import PrototypeRule
+from jaxcomp.rules.som import Map
 from jaxcomp.state import State
 
 #: `[units]` counts of rows, and their `[units, features]` means as the rule compares them.
 Cells = tuple[np.ndarray, np.ndarray]
+
+#: In a stream, a row's count falls by a factor of e over this many later rows for each unit.
+_REMEMBERED = 100
 
 
 def measure(rule: PrototypeRule, state: State, X: Any) -> Cells:
@@ -25,6 +31,23 @@ def measure(rule: PrototypeRule, state: State, X: Any) -> Cells:
     counts, sums = np.bincount(winners, minlength=len(weights)), np.zeros(weights.shape)
     np.add.at(sums, winners, rows)
     return counts, (sums / counts.clip(1)[:, None]).astype(weights.dtype)
+
+
+def deferred(plan: Plan, state: State) -> Callable[[], Cells] | None:
+    """For a map, a function that measures its training rows."""
+    rule, data = plan.axes.rule, plan.data
+    return (lambda: measure(rule, state, data.table)) if isinstance(rule, Map) else None
+
+
+def extended(before: Cells | None, rule: Any, state: State, X: np.ndarray) -> Cells | None:
+    """Any cells, after a further batch. Earlier rows fade, since the units have moved since."""
+    if before is None:
+        return None
+    counts, means = measure(rule, state, X)
+    total = counts + before[0] * np.exp(-len(X) / (_REMEMBERED * len(counts)))
+    total[total < 0.01] = 0
+    share = np.divide(counts, total, out=np.zeros_like(total), where=total > 0)
+    return total, (before[1] + share[:, None] * (means - before[1])).astype(means.dtype)
 
 
 def _winners(rule: PrototypeRule, state: State, X: Array) -> Array:

@@ -14,7 +14,7 @@ from jaxcomp.planning.data import check_columns
 from jaxcomp.planning.plan import make_plan
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
-from jaxcomp.training import single
+from jaxcomp.training import cells, single
 
 if TYPE_CHECKING:
     import xarray
@@ -37,6 +37,7 @@ class Run:
         measured: The curves at each checkpoint reached and their `step`, or a function that
             works them out. Read `history` instead.
         columns: The features' names, if X was a DataFrame. Later ones must keep their order.
+        won: A map's `cells`, or a function that works them out, or None.
     """
 
     rule: Rule
@@ -50,6 +51,7 @@ class Run:
     checkpoints: list[int]
     measured: Any = dataclasses.field(repr=False)
     columns: tuple[str, ...] | None = None
+    won: Any = dataclasses.field(default=None, repr=False)
 
     def predict(self, X: Any) -> np.ndarray:
         """For `[rows, features]` data: labels, winning units, or a Hebbian rule's outputs."""
@@ -61,9 +63,16 @@ class Run:
 
     def curves(self) -> dict[str, np.ndarray]:
         """`history` as plain arrays."""
+        self.cells()  # Once both are worked out, the training rows can be freed.
         if callable(self.measured):
             self.measured = self.measured()
         return self.measured
+
+    def cells(self) -> cells.Cells | None:
+        """For a map, how many training rows each unit wins, and their means."""
+        if callable(self.won):
+            self.won = self.won()
+        return self.won
 
     @property
     def history(self) -> "xarray.Dataset":
@@ -117,10 +126,14 @@ class Run:
             state=outcome.state,
             diverged=outcome.diverged,
             measured=functools.partial(outcome.curves, trajectory, self.curves()),
+            won=cells.deferred(plan, outcome.state),
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"measured": self.curves()}
+        return {"measured": self.curves()} | vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(Run(**state)))  # An earlier release's pickle has fewer fields.
 
 
 def _respond(rule: Rule, state: State, X: Array) -> Array:

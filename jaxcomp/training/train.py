@@ -7,7 +7,7 @@ from typing import Any
 from jaxcomp.driving import placement
 from jaxcomp.planning.plan import make_plan
 from jaxcomp.rules.base import Rule
-from jaxcomp.training import single
+from jaxcomp.training import cells, single
 from jaxcomp.training.run import Run
 
 
@@ -82,4 +82,5 @@ def train(
         checkpoints=plan.checkpoints,
         measured=functools.partial(outcome.curves, trajectory),
         columns=plan.data.columns,
+        won=cells.deferred(plan, outcome.state),
     )
