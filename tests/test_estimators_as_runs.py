@@ -100,3 +100,20 @@ def test_a_bare_run_lends_its_columns_names_to_figures(ax):
     run = jc.train(jc.WTA(), X, units=2, steps=10, trajectory=True)
     plots.prototype_paths(run, features=(2, 0), ax=ax)
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("ash", "alcohol")
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+def test_an_estimators_run_refuses_raw_rows(standardize):
+    model = SelfOrganizingMap(4, 5, **OPTIONS | {"standardize": standardize}).fit(X[::2])
+    for rows in X, X[1::2], X[::9].to_numpy():
+        with pytest.raises(ValueError, match="use the estimator itself"):
+            maps.hits(model.run_, rows)
+
+
+@pytest.mark.parametrize(("offset", "scale"), [(0, 1), (0, 1000), (0, 0.001), (3, 1), (500, 100)])
+def test_an_estimators_run_takes_rescaled_rows_even_if_they_are_outliers(offset, scale):
+    noise = np.random.default_rng(0).normal(size=(200, 2))
+    model = SelfOrganizingMap(4, 5, **OPTIONS).fit(offset + scale * noise)
+    for new in noise, noise[:1] + 6, noise + 8, 30 * noise, noise[noise[:, 0] > 1]:
+        rows = offset + scale * new
+        assert (metrics.winners(model.run_, model.rescale(rows)) == model.predict(rows)).all()

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from jaxcomp.core import checks
 from jaxcomp.estimators import batches
 from jaxcomp.io.models.classes import Saveable
-from jaxcomp.planning.scaling import offset_and_scale
+from jaxcomp.planning.scaling import moments, offset_and_scale
 from jaxcomp.rules.base import Rule
 from jaxcomp.training import Run
 from jaxcomp.training.train import train
@@ -68,7 +68,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self._adopt(run, scaled)
 
     def rescale(self, X: ArrayLike) -> np.ndarray:
-        """`[rows, features]` in the coordinates of `run_`, for `metrics`, `maps` and `plots`."""
+        """`[rows, features]` in the coordinates of `run_`."""
         check_is_fitted(self)
         return self._rescaled(validate_data(self, X, reset=False, **AS_FLOAT64))
 
@@ -83,7 +83,9 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self._bounds = batches.bounds(scaled)
         options = {"steps": self.steps, "seed": self.seed_} | self._options(y)
         if whole:
-            return self._adopt(self._train(rule, scaled, y, options), scaled)
+            run = self._train(rule, scaled, y, options)
+            run.moments = moments(rows), moments(scaled)
+            return self._adopt(run, scaled)
         self.run_ = batches.begin(rule, scaled, y, options)
         return self
 

@@ -19,6 +19,7 @@ from jaxcomp.planning import starts
 from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
 from jaxcomp.training import Run
+from jaxcomp.training.view import View
 
 
 class LVQClassifier(ClassifierMixin, PrototypeEstimator):
@@ -91,7 +92,7 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
         They are `metrics.class_scores`, which rank rows well but are not calibrated.
         """
         rows = self.rescale(X)
-        return metrics.class_scores(self.run_, rows)
+        return metrics.class_scores(View(self.run_), rows)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """The scores of `predict_proba`; with two classes, `[rows]`, the second less the first."""

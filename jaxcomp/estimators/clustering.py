@@ -15,6 +15,7 @@ from jaxcomp.grid import Grid
 from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
 from jaxcomp.training import Run
+from jaxcomp.training.view import View
 
 _TOPOLOGIES = {"hexagonal": Grid.hexagonal, "rectangular": Grid.rectangular}
 _LONGEST_DEFAULT_SIDE = 30
@@ -34,7 +35,7 @@ class _Quantizer(ClusterMixin, PrototypeEstimator):
     def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
         """Minus the mean distance to the winner, in `rescale`'s coordinates."""
         rows = self.rescale(X)
-        return -metrics.quantization_error(self.run_, rows)
+        return -metrics.quantization_error(View(self.run_), rows)
 
     def _assign(self, scaled: np.ndarray) -> np.ndarray:
         return self.run_.predict(scaled)

@@ -10,6 +10,7 @@ from jaxcomp.estimators.base import Estimator
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.glvq import GMLVQ
 from jaxcomp.rules.prototype import MISSING, PrototypeRule
+from jaxcomp.training.view import View
 
 
 class PrototypeEstimator(Estimator):
@@ -25,7 +26,7 @@ class PrototypeEstimator(Estimator):
     def transform(self, X: ArrayLike) -> np.ndarray:
         """`[rows, units]`, each row's distance to each prototype, in `rescale`'s coordinates."""
         rows = self.rescale(X)
-        return metrics.distances(self.run_, rows).astype(float)
+        return metrics.distances(View(self.run_), rows).astype(float)
 
     def _prototype_rule(self, rule: Rule, supervised: bool) -> PrototypeRule:
         if not isinstance(rule, PrototypeRule) or rule.supervised != supervised:

@@ -38,6 +38,7 @@ class Run:
             works them out. Read `history` instead.
         columns: The features' names, if X was a DataFrame. Later ones must keep their order.
         won: A map's `cells`, or a function that works them out, or None.
+        moments: For an estimator's run, those of its training rows before and after rescaling.
     """
 
     rule: Rule
@@ -52,6 +53,7 @@ class Run:
     measured: Any = dataclasses.field(repr=False)
     columns: tuple[str, ...] | None = None
     won: Any = dataclasses.field(default=None, repr=False)
+    moments: Any = dataclasses.field(default=None, repr=False)
 
     def predict(self, X: Any) -> np.ndarray:
         """For `[rows, features]` data: labels, winning units, or a Hebbian rule's outputs."""

@@ -6,6 +6,7 @@ from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 import numpy as np
 
 from jaxcomp.planning.data import check_columns, numbers
+from jaxcomp.planning.scaling import is_unscaled
 from jaxcomp.rules.glvq import GMLVQ
 from jaxcomp.rules.prototype import PrototypeRule
 from jaxcomp.rules.som import Map
@@ -34,12 +35,14 @@ class View:
         scaling: An estimator's `[features]` offset and scale, or None for a bare run.
         names: The features' names, or None.
         clusters: `[units]`, each unit's cluster, or None.
+        moments: `Run.moments`, if the user has taken the run out of its estimator.
     """
 
     run: Run
     scaling: tuple[np.ndarray, np.ndarray] | None = None
     names: tuple[str, ...] | None = None
     clusters: np.ndarray | None = None
+    moments: tuple[np.ndarray, np.ndarray] | None = None
 
     @classmethod
     def of(cls, model: "Trained") -> Self:
@@ -49,7 +52,8 @@ class View:
         if isinstance(model, Run):
             # A DataFrame that was given no names has the numbers of its columns instead.
             numbered = tuple(map(str, range(model.state.weights.shape[1])))
-            return cls(model, names=None if model.columns == numbered else model.columns)
+            columns = None if model.columns == numbered else model.columns
+            return cls(model, names=columns, moments=model.moments)
         if isinstance(model, Fitted):
             names = getattr(model, "feature_names_in_", None)
             return cls(
@@ -83,6 +87,11 @@ class View:
         """`[rows, features]` in the data's own units, put in the coordinates of the run."""
         if self.scaling is None:
             self._check_names(X)
+            if self.moments is not None and is_unscaled(self.table(X), *self.moments):
+                raise ValueError(
+                    "these rows are in the data's own units, but an estimator's run_ trained on "
+                    "rescaled ones; use the estimator itself in place of its run_"
+                )
             return X
         offset, scale = self.scaling
         return (self.table(X) - offset) / scale
