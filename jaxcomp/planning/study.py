@@ -11,6 +11,7 @@ from jaxcomp.core import checks, devices
 from jaxcomp.planning.axes import JOB, Axes, arguments
 from jaxcomp.planning.data import Data, prepare
 from jaxcomp.planning.folds import Fold, make_folds, subsets
+from jaxcomp.planning.limits import check_size
 from jaxcomp.planning.phases import FirstPhase
 from jaxcomp.planning.plan import Plan
 from jaxcomp.planning.pools import Pools
@@ -180,6 +181,7 @@ class _Planner:
         steps = (
             claims[0][1] if claims else rule.default_steps(self._table(pools, rows), starts.units)
         )
+        check_size(rule, self.data, starts, steps, by_default=not claims)
         settings.check_functions(steps)
         sampling = "independent" if self.data.sampler else self.request.sampling
         return Plan(settings, pools, self.seeds, starts, steps, [], sampling, self.order)

@@ -16,7 +16,7 @@ from jaxcomp.planning.plan import Plan
 from jaxcomp.planning.study import Request, make_study
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
-from jaxcomp.training import single
+from jaxcomp.training import cells, single
 
 if TYPE_CHECKING:
     import xarray
@@ -41,6 +41,8 @@ class Run:
         columns: The features' names, if X was a DataFrame. Later ones must keep their order.
         offset, scale: With `standardize`, `[features]`. The run saw `(X - offset) / scale`.
         digest: For a stopped run, digests of its data, by which `resume` knows them again.
+        won: A map's `cells`, or a function that works them out, or None.
+        moments: For an estimator's run, those of its training rows before and after rescaling.
     """
 
     rule: Rule
@@ -57,6 +59,8 @@ class Run:
     offset: np.ndarray | None = dataclasses.field(default=None, repr=False)
     scale: np.ndarray | None = dataclasses.field(default=None, repr=False)
     digest: dict[str, str] | None = dataclasses.field(default=None, repr=False)
+    won: Any = dataclasses.field(default=None, repr=False)
+    moments: Any = dataclasses.field(default=None, repr=False)
 
     def rescale(self, X: Any) -> Any:
         """`[rows, features]` in the coordinates of the weights. Without `standardize`, X itself."""
@@ -79,9 +83,16 @@ class Run:
 
     def curves(self) -> dict[str, np.ndarray]:
         """`history` as plain arrays."""
+        self.cells()  # Once both are worked out, the training rows can be freed.
         if callable(self.measured):
             self.measured = self.measured()
         return self.measured
+
+    def cells(self) -> cells.Cells | None:
+        """For a map, how many training rows each unit wins, and their means."""
+        if callable(self.won):
+            self.won = self.won()
+        return self.won
 
     @property
     def history(self) -> "xarray.Dataset":
@@ -142,13 +153,14 @@ class Run:
             state=outcome.state,
             diverged=outcome.diverged,
             measured=functools.partial(outcome.curves, trajectory, self.curves()),
+            won=cells.deferred(plan, outcome.state),
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"measured": self.curves()}
+        return {"measured": self.curves()} | vars(self)
 
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        vars(self).update(vars(Run(**fields)))  # An older pickle gets the newer fields' defaults.
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(Run(**state)))  # An earlier release's pickle has fewer fields.
 
 
 def digest_of(plan: Plan) -> dict[str, str]:

@@ -7,7 +7,7 @@ from typing import Any
 from jaxcomp.driving import placement
 from jaxcomp.planning.study import Request, make_study
 from jaxcomp.rules.base import Rule
-from jaxcomp.training import single
+from jaxcomp.training import cells, single
 from jaxcomp.training.run import Run, digest_of
 
 
@@ -94,4 +94,5 @@ def train(
         offset=offset,
         scale=scale,
         digest=digest_of(plan) if (stop or plan.steps) < plan.steps else None,
+        won=cells.deferred(plan, outcome.state),
     )

@@ -287,7 +287,7 @@ def test_a_damaged_weight_is_noticed(run, saved, path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "format version 2.*upgrade"),
+        ('"version": 2', '"version": 3', "format version 3.*upgrade"),
         ('"OLVQ1"', '"LVQ9"', "has no LVQ9; upgrade"),
         ('"OLVQ1"', '"LVQ1"', "not of the shape that LVQ1 keeps"),
         ('"learning_rate": 0.3', '"learning_rate": -1', "between 0 and 1"),

@@ -64,7 +64,12 @@ def test_the_mean_update_descends_the_cost_with_winners_held(float64, iris):
     X, rule = iris[0], jc.SOM(GRID, learning_rate=1.0, radius=0.9)
     state = rule.init(X[::13] + 0.1)
     winners = rule.winners(state, X)
-    gradient = jax.jit(jax.grad(lambda w: rule.costs(state.replace(weights=w), X, winners).mean()))
+
+    def cost(weights):
+        moved = state.replace(weights=weights)
+        return rule.costs(moved, X, winners, rule.prepare_curves(moved)).mean()
+
+    gradient = jax.jit(jax.grad(cost))
     moved = jax.jit(jax.vmap(lambda x: rule.update(state, x).weights))(X).mean(axis=0)
     np.testing.assert_allclose(moved - state.weights, -gradient(state.weights), atol=1e-10)
 
