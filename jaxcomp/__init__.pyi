@@ -13,6 +13,7 @@ from .core.distances import nearest as nearest
 from .core.distances import two_nearest as two_nearest
 from .driving.divergence import DivergenceWarning as DivergenceWarning
 from .engines.kernel.trust import KernelWarning as KernelWarning
+from .engines.traced import scan as scan
 from .grid import Grid as Grid
 from .io.models.archive import ModelFileError as ModelFileError
 from .io.models.files import load as load

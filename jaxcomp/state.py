@@ -64,3 +64,10 @@ class State:
         if label not in self.classes:
             raise ValueError(f"no unit has the label {label!r}; the classes are {self.classes}")
         return self.classes.index(label)
+
+    def encode(self, labels: Any) -> Any:
+        """`code` for each of `[rows]` labels."""
+        if isinstance(labels, jax.Array):
+            return labels
+        distinct, inverse = np.unique(np.asarray(labels), return_inverse=True)
+        return np.array([self.code(label) for label in distinct.tolist()])[inverse]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import DTypeLike
 
 from jaxcomp.core import devices, xla
 from jaxcomp.core.distances import Leaders, best_two, by_feature, measure
@@ -25,6 +26,11 @@ class Winners(NamedTuple):
 
     units: Array
     distances: Array
+
+
+def rounding(features: int, dtype: DTypeLike) -> float:
+    """A bound on the error of a sum of products, as a share of the two vectors' lengths."""
+    return (4 + 2 * features**0.5) * float(jnp.finfo(dtype).eps)
 
 
 def by_distances(distances: Callable[[Array], Array], X: Array, units: int) -> Winners:
@@ -55,7 +61,7 @@ def euclidean(X: Array, weights: Array) -> Winners:
     centered = weights - center
     offsets = jnp.sum(centered * (weights + center), axis=1, keepdims=True)
     reach = jnp.linalg.norm(centered, axis=1).max()
-    rounding = (4 + 2 * features**0.5) * jnp.finfo(X.dtype).eps * reach
+    loss = rounding(features, X.dtype) * reach
 
     def block(rows: Array) -> Winners:
         # |x - w|^2, less a term that is the same for all units.
@@ -67,7 +73,7 @@ def euclidean(X: Array, weights: Array) -> Winners:
 
             ranked = _best_two(offsets + products)
             found = Winners(ranked.units, directly(ranked.units))
-            error = rounding * (jnp.linalg.norm(rows, axis=1) + jnp.linalg.norm(center) + reach)
+            error = loss * (jnp.linalg.norm(rows, axis=1) + jnp.linalg.norm(center) + reach)
             gap = ranked.distances[1] - ranked.distances[0]
             sure = (gap > error) & (found.distances[1] > 256 * error)
             return lax.cond(sure.all(), lambda: found, lambda: _best_two(direct_table(rows)))

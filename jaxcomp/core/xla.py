@@ -159,6 +159,29 @@ def one_kernel(function: Callable[..., Any], *args: Any, in_place: bool = False)
     return jax.tree.unflatten(structure, lax.optimization_barrier(([first, *others], inputs))[0])
 
 
+def whole_step(step: Callable[..., Any]) -> Callable[..., Any]:
+    """The body of a loop that lies in `one_kernel`, in the form in which XLA keeps it there.
+
+    From jax 0.12, XLA breaks up a loop that several cores could share, unless its body is itself
+    one kernel. Earlier versions would only be slowed by that.
+    """
+    if jax.__version_info__ < (0, 12):
+        return step
+    return lambda *args: one_kernel(step, *args)
+
+
+def fori(begin: Any, end: Any, step: Callable[[Any, Any], Any], first: Any) -> Any:
+    """`lax.fori_loop`, for use in `one_kernel`."""
+    return lax.fori_loop(begin, end, whole_step(step), first)
+
+
+def only_if(needed: Array, change: Callable[[Any], Any], value: Any) -> Any:
+    """`change(value)` if it is `needed`, which should be seldom, and else `value`."""
+    if tuning():
+        return repeat_if(needed, 1, lambda _, value: change(value), value)
+    return lax.cond(needed, change, lambda same: same, value)
+
+
 def repeat_if(needed: Array, count: int, change: Callable[[Any, Any], Any], value: Any) -> Any:
     """Fold `change(index, value)` over `range(count)`. A CPU skips it all unless it is `needed`.
 

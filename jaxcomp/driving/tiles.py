@@ -10,7 +10,7 @@ import numpy as np
 from jaxcomp import schedules
 from jaxcomp.core import checks, devices
 from jaxcomp.engines import choice
-from jaxcomp.engines.blocked import is_accurate
+from jaxcomp.engines.blocks import products_pay
 from jaxcomp.engines.costs import NARROWEST
 from jaxcomp.engines.shared import Shared
 from jaxcomp.planning.plan import Plan
@@ -69,11 +69,11 @@ def cut(
     fold, seed, setting = np.meshgrid(folds, range(seeds), range(settings), indexing="ij")
 
     @functools.cache
-    def accurate() -> bool:
+    def pays() -> bool:
         pool = plan.pools[0]
-        return is_accurate(pool.tables.X, pool.fold(0).train, plan.pools.center, plan.units)
+        return products_pay(pool.tables.X, pool.fold(0).train, plan.pools.center, plan.units)
 
-    name = choice.choose(engine, rule, state, setting.size, settings, accurate)
+    name = choice.choose(engine, rule, state, setting.size, settings, pays)
     if most is not None or setting.size == 1:
         sizes = range(1, 1 + min(1 if most is None else checks.count("tile", most), setting.size))
     elif devices.on_cpu():

@@ -5,6 +5,9 @@ samples. When a unit moves by gain g towards sample t, its squared distance to a
 follows from Stewart's theorem, so the steps of the block need no further pass over the weights:
 
     D[u] <- (1 - g) (D[u] - g D[t]) + g |x_t - x_u|^2
+
+Products lose digits that direct differences keep. So each step bounds that loss, and works out
+directly any distance on which it could have changed the choice of units.
 """
 
 import functools
@@ -13,80 +16,23 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from jaxcomp.core import xla
+from jaxcomp.core.distances import measure, sort_keys
 from jaxcomp.core.xla import pick, put
+from jaxcomp.engines.blocks import Block, Doubt, over_blocks
 from jaxcomp.engines.feed import (
     Feed,
     advanced,
     each_run,
+    for_every_unit,
     gains_at,
     runs_first,
     runs_last,
 )
-from jaxcomp.rules.prototype import GainRule
+from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.state import State
-
-_TOLERANCE = 1e-4
-_PROBES = 64
-
-
-def is_accurate(X: np.ndarray, rows: np.ndarray, center: np.ndarray, units: int) -> bool:
-    """Whether a product's rounding is small beside the distances that decide a winner.
-
-    Expanding `|x - w|^2` loses about `eps |x - center| (|x - center| + |center|)`: too much
-    when groups lie far apart. Rows of X stand in for the units that training will reach.
-    """
-    rows = np.random.default_rng(0).choice(rows, min(len(rows), _PROBES + units), replace=False)
-    if len(rows) < 4:
-        return False
-    centered = X[rows].astype(float) - center
-    probes, stand_ins = np.split(centered, [min(_PROBES, len(rows) // 2)])
-    lengths = np.linalg.norm(probes, axis=1)
-    table = lengths[:, None] ** 2 - 2 * probes @ stand_ins.T + np.sum(stand_ins**2, axis=1)
-    runner_up = np.partition(table, min(1, len(stand_ins) - 1), axis=1)[:, :2].max(axis=1)
-    loss = np.finfo(X.dtype).eps * lengths * (lengths + np.linalg.norm(center))
-    return bool(np.mean(loss > _TOLERANCE * runner_up) < 0.02)
-
-
-class Block(NamedTuple):
-    """The samples of `length` steps from `begin` on, padded to a fixed size."""
-
-    begin: Array
-    length: Array
-    x: Array  # [block, features]
-    centered: Array  # [block, features]
-    across: Array  # [features, block], the same
-    norms: Array  # [block], their squared lengths
-    offsets: Array  # [block], the part of a distance to a unit that depends on the sample alone
-    gram: Array  # [block, block], their products
-
-    def between(self, t: Array) -> Array:
-        """`[block]`, the squared distance from sample t to each sample."""
-        return self.norms + pick(self.norms, t) - 2 * pick(self.gram, t)
-
-
-def over_blocks(feed: Feed, size: int, advance: Callable[[Block, Any], Any], carry: Any) -> Any:
-    """Fold `advance` over a feed's steps, `size` at a time."""
-
-    def gather(begin: Array) -> tuple[Array, ...]:
-        def copy(t: Array, x: Array) -> Array:
-            return put(x, feed.sample(begin + t)[0], t)
-
-        x = lax.fori_loop(0, size, copy, jnp.zeros((size, len(feed.center)), feed.X.dtype))
-        centered = x - feed.center[None]
-        offsets = jnp.sum(centered * (x + feed.center[None]), axis=1)
-        return x, centered, centered.T, jnp.sum(centered**2, axis=1), offsets
-
-    def one(index: Array, carry: Any) -> Any:
-        begin = feed.begin + index * size
-        x, centered, across, norms, offsets = xla.one_kernel(gather, begin)
-        length, gram = jnp.minimum(size, feed.end - begin), xla.product(centered, across)
-        return advance(Block(begin, length, x, centered, across, norms, offsets, gram), carry)
-
-    return lax.fori_loop(0, -((feed.begin - feed.end) // size), one, carry)
 
 
 def stewart(distances: Array, gain: Array, to_sample: Array, between: Array) -> Array:
@@ -96,16 +42,18 @@ def stewart(distances: Array, gain: Array, to_sample: Array, between: Array) -> 
 
 def blocked(rule: GainRule, states: State, feed: Feed) -> State:
     """One run after another, a block of samples at a time."""
+    return each_run(functools.partial(one_run, rule), states, feed)
 
-    def advance(state: State, feed: Feed) -> State:
-        gains = jax.eval_shape(
-            lambda d: gains_at(rule, state, feed, feed.begin, d, state.memory), state.weights[:, 0]
-        )
-        if gains.units is None:
-            return advanced(state, feed, *_moving_all(rule, state, feed))
-        return advanced(state, feed, *_moving_few(rule, state, feed, state.weights, state.memory))
 
-    return each_run(advance, states, feed)
+def one_run(rule: GainRule, state: State, feed: Feed) -> State:
+    """`blocked`, for a feed that speaks for one run."""
+    gains = jax.eval_shape(
+        lambda d: gains_at(rule, state, feed, feed.begin, d, state.memory), state.weights[:, 0]
+    )
+    # Outside a kernel, XLA would copy all the weights to move one unit.
+    if gains.units is None or not xla.tuning():
+        return advanced(state, feed, *_moving_all(rule, state, feed))
+    return advanced(state, feed, *_moving_few(rule, state, feed, state.weights, state.memory))
 
 
 def ganged(rule: GainRule, states: State, feed: Feed) -> State:
@@ -117,10 +65,13 @@ def ganged(rule: GainRule, states: State, feed: Feed) -> State:
     return advanced(states, feed, weights, runs_first(memory))
 
 
-class _Carry(NamedTuple):
+class _Few(NamedTuple):
+    """A block's progress, for a rule that moves few units. Runs lie within units."""
+
     weights: Array  # [features, units * runs]
     norms: Array  # [units * runs], squared distances from the center
     table: Array  # [block, units * runs], squared distances from the block's samples
+    furthest: Array  # The largest squared length worked with so far.
 
 
 def _moving_few(
@@ -130,34 +81,46 @@ def _moving_few(
     width, shape = len(weights), state.weights.shape[-2::-1]
     runs = width // shape[0]
 
+    def move(block: Block, t: Array, unit: Array, gain: Array, distance: Array, now: _Few) -> _Few:
+        weights = rule.move_one(now.weights, pick(block.x, t), unit, gain, axis=1)
+        norm = _direct(feed.center, pick(weights, slice(None), unit))
+        column = stewart(pick(now.table, slice(None), unit), gain, distance, block.between(t))
+        furthest = jnp.maximum(now.furthest, distance)
+        return _Few(weights, put(now.norms, norm, unit), put(now.table, column, unit, 1), furthest)
+
+    def step(block: Block, t: Array, carry: tuple[_Few, Any]) -> tuple[_Few, Any]:
+        now, memory = carry
+        now = now._replace(furthest=jnp.maximum(now.furthest, pick(block.norms, t)))
+
+        def directly(unit: Array) -> Array:
+            return _direct(pick(block.x, t), pick(now.weights, slice(None), unit))
+
+        distances, gains = _sure_gains(
+            lambda d: gains_at(rule, state, feed, block.begin + t, d, memory),
+            pick(now.table, t)[:width].clip(0).reshape(shape),
+            functools.partial(block.error, t, furthest=now.furthest),
+            directly,
+        )
+        units, values = gains.units.reshape(-1, runs), gains.values.reshape(-1, runs)
+        moving = values.any(axis=0)
+
+        def move_run(run: Array, now: _Few) -> _Few:
+            def move_unit(index: Array, now: _Few) -> _Few:
+                unit = pick(units, index, run) * runs + run
+                return move(
+                    block, t, unit, pick(values, index, run), pick(distances.ravel(), unit), now
+                )
+
+            return xla.repeat_if(pick(moving, run), len(units), move_unit, now)
+
+        return lax.fori_loop(0, runs, move_run, now), gains.memory
+
     def advance(block: Block, carry: tuple[Array, Array, Any]) -> Any:
-        def step(t: Array, both: tuple[_Carry, Any]) -> tuple[_Carry, Any]:
-            carry, memory = both
-            distances = pick(carry.table, t)[:width].clip(0)
-            gains = gains_at(rule, state, feed, block.begin + t, distances.reshape(shape), memory)
-            units, values = gains.units.reshape(-1, runs), gains.values.reshape(-1, runs)
-            moving = values.any(axis=0)
-
-            def move(run: Array, index: Array, carry: _Carry) -> _Carry:
-                unit, gain = pick(units, index, run) * runs + run, pick(values, index, run)
-                weights = rule.move_one(carry.weights, pick(block.x, t), unit, gain, axis=1)
-                norm = jnp.sum((pick(weights, slice(None), unit) - feed.center) ** 2)
-                column = pick(carry.table, slice(None), unit)
-                column = stewart(column, gain, pick(distances, unit), block.between(t))
-                return _Carry(
-                    weights, put(carry.norms, norm, unit), put(carry.table, column, unit, 1)
-                )
-
-            def move_run(run: Array, carry: _Carry) -> _Carry:
-                return xla.repeat_if(
-                    pick(moving, run), len(units), functools.partial(move, run), carry
-                )
-
-            return lax.fori_loop(0, runs, move_run, carry), gains.memory
-
         def steps(weights: Array, norms: Array, memory: Any, products: Array) -> Any:
-            first = _Carry(weights, norms, block.offsets[:, None] + norms[None] - 2 * products)
-            last, memory = lax.fori_loop(0, block.length, step, (first, memory))
+            first = _Few(weights, norms, block.table(norms, products), block.norms[0])
+            last, memory = xla.fori(
+                0, block.length, functools.partial(step, block), (first, memory)
+            )
             return last.weights, last.norms, memory
 
         return xla.one_kernel(steps, *carry, xla.product(block.centered, carry[0]), in_place=True)
@@ -170,36 +133,55 @@ def _moving_few(
     return weights.T[:width], memory
 
 
+class _All(NamedTuple):
+    """A block's progress, when every unit gets a gain. The weights stay as they began."""
+
+    table: Array  # [block, units], squared distances from the block's samples
+    distances: Array  # [units], the next sample's row of it
+    gains: Array  # [block, units], those of the steps so far
+    furthest: Array  # The largest squared length worked with so far.
+    memory: Any
+
+
 def _moving_all(rule: GainRule, state: State, feed: Feed) -> tuple[Array, Any]:
     """Moves go to the table alone. A third product then applies the whole block's gains."""
-    units, features = state.weights.shape
-    size = 16 if features < 128 else 32
-    center = feed.center
+    (units, features), center = state.weights.shape, feed.center
+
+    def step(block: Block, weights: Array, t: Array, now: _All) -> _All:
+        def directly(unit: Array) -> Array:
+            def replay(earlier: Array, w: Array) -> Array:
+                return rule.moved(w, pick(block.x, earlier), pick(now.gains, earlier, unit))
+
+            return _direct(
+                pick(block.x, t), xla.fori(0, t, replay, pick(weights, slice(None), unit))
+            )
+
+        furthest = jnp.maximum(now.furthest, pick(block.norms, t))
+        distances, found = _sure_gains(
+            lambda d: gains_at(rule, state, feed, block.begin + t, d, now.memory),
+            now.distances.clip(0),
+            functools.partial(block.error, t, furthest=furthest),
+            directly,
+        )
+        gains, memory = for_every_unit(found, units), found.memory
+        table = stewart(now.table, gains[None], distances[None], block.between(t)[:, None])
+        return _All(table, pick(table, t + 1), put(now.gains, gains, t), furthest, memory)
+
+    def discount(kept: Array, gains: Array) -> tuple[Array, Array]:
+        return kept * (1 - gains), kept * gains
 
     def advance(block: Block, carry: tuple[Array, Any]) -> tuple[Array, Any]:
-        def step(t: Array, carry: tuple[Array, Array, Array, Any]) -> Any:
-            table, distances, all_gains, memory = carry
-            gains, _, memory = gains_at(
-                rule, state, feed, block.begin + t, distances.clip(0), memory
-            )
-            between = block.between(t)[:, None]
-            table = stewart(table, gains[None], distances[None], between)
-            return table, pick(table, t + 1), put(all_gains, gains, t), memory
-
-        def discount(kept: Array, gains: Array) -> tuple[Array, Array]:
-            return kept * (1 - gains), kept * gains
-
         def steps(weights: Array, memory: Any, products: Array) -> tuple[Array, Array, Any]:
             def add(feature: Array, norms: Array) -> Array:
                 return norms + (pick(weights, feature) - pick(center, feature)) ** 2
 
             norms = lax.fori_loop(0, features, add, jnp.zeros(units, weights.dtype), unroll=8)
-            table = block.offsets[:, None] + norms[None] - 2 * products
-            first = table, table[0], jnp.zeros_like(table), memory
-            *_, all_gains, memory = lax.fori_loop(0, block.length, step, first)
+            table = block.table(norms, products)
+            first = _All(table, table[0], jnp.zeros_like(table), block.norms[0], memory)
+            last = xla.fori(0, block.length, functools.partial(step, block, weights), first)
             # What is left of each sample's pull once the later steps have diluted it.
-            _, shares = lax.scan(discount, jnp.ones_like(norms), all_gains, reverse=True)
-            return shares, shares.sum(axis=0), memory
+            _, shares = lax.scan(discount, jnp.ones_like(norms), last.gains, reverse=True)
+            return shares, shares.sum(axis=0), last.memory
 
         weights, memory = carry
         products = xla.product(block.centered, weights)
@@ -207,6 +189,35 @@ def _moving_all(rule: GainRule, state: State, feed: Feed) -> tuple[Array, Any]:
         pull = xla.product(block.across, shares)
         return weights + (pull - total[None] * (weights - center[:, None])), memory
 
-    first = state.weights.T, state.memory
-    weights, memory = over_blocks(feed, size, advance, first)
+    size = 16 if features < 128 else 32
+    weights, memory = over_blocks(feed, size, advance, (state.weights.T, state.memory))
     return weights.T, memory
+
+
+def _sure_gains(
+    gains_of: Callable[[Array], Gains],
+    distances: Array,
+    error: Callable[[Array], Array],
+    directly: Callable[[Array], Array],
+) -> tuple[Array, Gains]:
+    """The distances and the gains, with the choice of units that direct differences would make."""
+    if jax.eval_shape(gains_of, distances).units is None:
+        least = lax.bitcast_convert_type(sort_keys(distances).min(), distances.dtype)
+        doubt = Doubt([least], [error(least)])
+        distances = xla.only_if(
+            doubt.arises(distances), lambda d: doubt.settle(d, directly), distances
+        )
+        return distances, gains_of(distances)
+
+    def again(_: object) -> tuple[Array, Gains]:
+        settled = doubt.settle(distances, directly)
+        return settled, gains_of(settled)
+
+    gains = gains_of(distances)
+    chosen = list(jnp.take_along_axis(distances, gains.units, axis=0, mode="clip"))
+    doubt = Doubt(chosen, list(map(error, chosen)))
+    return xla.only_if(doubt.arises(distances), again, (distances, gains))
+
+
+def _direct(x: Array, w: Array) -> Array:
+    return measure("euclidean", x, w[None], gaps=False)[0]

@@ -30,33 +30,28 @@ def takes(engine: str, rule: Rule, state: State, runs: int) -> bool:
         return rule.batch and engine == "batch"
     if engine in ("plain", "stacked"):
         return True
-    if not isinstance(rule, GainRule) or (moves := _moves(rule, state)) is None:
+    if not isinstance(rule, GainRule) or (kind := moves(rule, state)) is None:
         return False
     if engine == "kernel":
         usable = devices.on_cpu() or devices.runs_kernels()
         return usable and _layout(rule, state, runs) is not None
     if engine in _PRODUCTS:
-        return not rule.gaps and (engine == "blocked" or moves == "few")
+        return not rule.gaps and (engine == "blocked" or kind == "few")
     return state.weights.shape[1] <= _MOST_UNROLLED_FEATURES
 
 
 def choose(
-    asked: str, rule: Rule, state: State, runs: int, sharing: int, accurate: Callable[[], bool]
+    asked: str, rule: Rule, state: State, runs: int, sharing: int, products_pay: Callable[[], bool]
 ) -> str:
     """The engine for `runs` runs like `state`, which share their samples in groups of `sharing`.
 
-    `accurate` says whether matrix products are safe on the data. If not, they are never used.
+    `products_pay` says whether matrix products would be quick on the data.
     """
     checks.choice("engine", asked, ("auto", *ENGINES))
     if asked != "auto":
         if not takes(asked, rule, state, runs):
             others = ", ".join(able(rule, state, runs))
             raise ValueError(f"the {asked} engine cannot run this job; it can use {others}")
-        if asked in _PRODUCTS and not accurate():
-            raise ValueError(
-                f"the {asked} engine cannot run this job, since its matrix products would round "
-                "too coarsely on these rows; leave engine out"
-            )
         return asked
     if rule.batch:
         return "batch"
@@ -64,15 +59,15 @@ def choose(
         return KERNEL_OR_STACKED if takes("kernel", rule, state, runs) else "stacked"
     wishes = _preferences(rule, state, runs, sharing)
     exact = (name for name in wishes if takes(name, rule, state, runs))
-    return next((name for name in exact if name not in _PRODUCTS or accurate()), "plain")
+    return next((name for name in exact if name not in _PRODUCTS or products_pay()), "plain")
 
 
 def step_seconds(rule: Rule, state: State, runs: int) -> tuple[float, float]:
     """Roughly how long a step takes: of one run on a CPU core, and of all on this accelerator."""
     units, features = state.weights.shape
     here, there = costs.plain_seconds(state.nbytes), costs.stacked_seconds(runs * state.nbytes)
-    if isinstance(rule, GainRule) and (moves := _moves(rule, state)):
-        here = 1e-9 * min(costs.estimates(features, units, moves == "all", runs, runs).values())
+    if isinstance(rule, GainRule) and (kind := moves(rule, state)):
+        here = 1e-9 * min(costs.estimates(features, units, kind == "all", runs, runs).values())
         if devices.runs_kernels() and (layout := _layout(rule, state, runs)):
             there = layout.seconds(runs)
     return here, there
@@ -84,7 +79,7 @@ def _preferences(rule: Rule, state: State, runs: int, sharing: int) -> list[str]
     if not isinstance(rule, GainRule):
         together = runs > 1 and (units == 1 or units * features <= 512)
         return ["stacked"] if together or (units <= 8 and 16 <= features < 64) else []
-    times = costs.estimates(features, units, _moves(rule, state) == "all", runs, sharing)
+    times = costs.estimates(features, units, moves(rule, state) == "all", runs, sharing)
     return sorted(times, key=times.__getitem__)
 
 
@@ -98,7 +93,7 @@ def tile_sizes(engine: str, cells: int) -> range:
     return range(1, 1 + max(1, min(64 if engine == "stacked" else 16, cached)))
 
 
-def _moves(rule: GainRule, state: State) -> str | None:
+def moves(rule: GainRule, state: State) -> str | None:
     """Whether "few" or "all" units move; None if the rule does more than state its gains."""
     kept = all(getattr(type(rule), name) is getattr(GainRule, name) for name in _REPLACED)
     if not (kept and rule.is_euclidean):

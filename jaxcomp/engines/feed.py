@@ -61,7 +61,7 @@ class Feed(NamedTuple):
         is a scan of fixed length, so only the few steps after the last one pay for that.
         """
         if xla.tuning():
-            return xla.one_kernel(lambda c: lax.fori_loop(self.begin, self.end, step, c), first)
+            return xla.one_kernel(lambda c: xla.fori(self.begin, self.end, step, c), first)
 
         def stride(index: Array, carry: Any) -> Any:
             steps = self.begin + index * STRIDE + jnp.arange(STRIDE)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.random import Generator
 
-from jaxcomp.core.eigen import principal_axes
+from jaxcomp.core.eigen import leading_axes
 from jaxcomp.grid import Grid
 from jaxcomp.planning.kmeans import Job, kmeans
 
@@ -65,7 +65,7 @@ def principal_plane(X: np.ndarray, jobs: Sequence[Job], grid: Grid) -> np.ndarra
 
 def _plane(rows: np.ndarray, grid: Grid) -> np.ndarray:
     mean = rows.mean(axis=0, dtype=float)
-    variances, axes = principal_axes(rows - mean)
+    variances, axes = leading_axes(rows - mean, len(grid.axes))
     axes = axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
     places = grid.coordinates - grid.coordinates.mean(axis=0)
     spreads = places.std(axis=0)

@@ -74,7 +74,8 @@ def prototype_paths(
         raise ValueError("this run kept no paths; train it with trajectory=True")
     if len(features) != 2 or not set(features) <= set(range(count)):
         raise ValueError(f"features must be two numbers from 0 to {count - 1}, not {features}")
-    paths = np.concatenate([np.asarray(view.run.start.weights)[None], curves["trajectory"]])
+    first = curves["trajectory"][0] if view.run.start is None else view.run.start.weights
+    paths = np.concatenate([np.asarray(first)[None], curves["trajectory"]])
     paths = view.points(paths)[..., list(features)]
     rows = np.empty((0, count)) if X is None else _checked(view, X, gaps=True)
     ax = axes(ax)

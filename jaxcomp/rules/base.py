@@ -89,6 +89,13 @@ class Rule(Pytree):
         learned = self.at(state).learn(state.replace(classes=None), sample, state.code(label))
         return learned.replace(step=state.step + 1, classes=state.classes)
 
+    def predict(self, state: State, X: ArrayLike) -> Array:
+        """For `[rows, features]`: label codes, winners or outputs. It works under any trace."""
+        rows = jnp.asarray(X, state.weights.dtype)
+        chex.assert_shape(rows, (None, state.weights.shape[1]))
+        answers = self.at(state).respond(state.replace(classes=None), rows)
+        return state.codes[answers] if self.supervised else answers
+
     def at(self, state: State) -> Self:
         """This rule with each schedule replaced by its value at the state's step."""
         dtype = state.weights.dtype

@@ -29,7 +29,7 @@ class Run:
     Attributes:
         rule: The rule, with its settings.
         state: The final state. If the run overflowed, it is the state at the checkpoint before.
-        start: The state before the first update. A run taken from a sweep has None.
+        start: The state before the first update. It is None if `train` did not make the run.
         labels: `[units]`, each unit's label in the type that y had, or None.
         diverged: Whether a unit went ten times further out than the data or the start.
         seed: The seed of the start and of the order of samples.
@@ -61,6 +61,23 @@ class Run:
     digest: dict[str, str] | None = dataclasses.field(default=None, repr=False)
     won: Any = dataclasses.field(default=None, repr=False)
     moments: Any = dataclasses.field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, rule: Rule, state: State) -> "Run":
+        """The run of a rule and a state from a loop of your own. It has no start and no history."""
+        if not (isinstance(rule, Rule) and isinstance(state, State)):
+            raise TypeError(
+                f"a pair must be (rule, state), not ({type(rule).__name__}, {type(state).__name__})"
+            )
+        if state.weights.ndim != 2:
+            raise ValueError(
+                f"this state holds several runs, of shape {state.weights.shape}; pick one"
+            )
+        labels = np.asarray(state.labels) if rule.supervised else None
+        diverged = not np.isfinite(state.weights).all()
+        return cls(
+            rule, state, None, labels, diverged, 0, "given", 0, [], {"step": np.zeros(0, int)}
+        )
 
     def rescale(self, X: Any) -> Any:
         """`[rows, features]` in the coordinates of the weights. Without `standardize`, X itself."""
@@ -117,6 +134,10 @@ class Run:
         if self.diverged or step >= steps:
             why = "diverged" if self.diverged else f"has made all its {steps} steps"
             raise ValueError(f"this run {why}; begin a new one with train(..., start=run.state)")
+        if self.start is None:
+            raise ValueError(
+                "train did not make this run; carry it on with jc.scan or start=run.state"
+            )
         if (order is not None) != (self.sampling == "given"):
             raise ValueError("pass order to resume exactly when the run was given one")
         if valid is None and any(name.startswith("train_") for name in self.curves()):

@@ -7,9 +7,11 @@ import numpy as np
 
 from jaxcomp.planning.data import check_columns, numbers
 from jaxcomp.planning.scaling import is_unscaled
+from jaxcomp.rules.base import Rule
 from jaxcomp.rules.glvq import GMLVQ
 from jaxcomp.rules.prototype import PrototypeRule
 from jaxcomp.rules.som import Map
+from jaxcomp.state import State
 from jaxcomp.training.run import Run
 
 Kind = TypeVar("Kind", bound=PrototypeRule)
@@ -49,6 +51,8 @@ class View:
         """The view of a run or of a fitted estimator. A view is its own."""
         if isinstance(model, cls):
             return model
+        if isinstance(model, tuple) and len(model) == 2:
+            model = Run.of(*model)
         if isinstance(model, Run):
             # A DataFrame that was given no names has the numbers of its columns instead.
             numbered = tuple(map(str, range(model.state.weights.shape[1])))
@@ -69,7 +73,7 @@ class View:
         if hasattr(model, "rescale"):
             raise ValueError(f"this {type(model).__name__} is not fitted yet; call fit first")
         raise TypeError(
-            "run must be a fitted jaxcomp estimator or what jaxcomp.train returns, "
+            "run must be (rule, state), a fitted jaxcomp estimator or what jaxcomp.train returns, "
             f"not {type(model).__name__}"
         )
 
@@ -128,4 +132,4 @@ class View:
 
 
 #: What every function of `metrics`, `maps` and `plots` takes as its `run`.
-Trained = Run | Fitted | View
+Trained = Run | Fitted | View | tuple[Rule, State]

@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxcomp as jc
@@ -66,10 +66,6 @@ def test_training_on_groups_far_apart(engine, offset, engines_run):
     X, weights = far_groups(2000, offset, 0), far_groups(64, offset, 1)
     start = Tally().init(weights, np.arange(64))
     job = {"start": start, "steps": 2000, "engine": engine}
-    if offset and engine in ("blocked", "ganged"):
-        with pytest.raises(ValueError, match=f"the {engine} engine cannot .* round too coarsely"):
-            jc.train(Tally(), X, exact_winners(X, weights), **job)
-        return
     assert jc.train(Tally(), X, exact_winners(X, weights), **job).state.memory >= 0.99 * 2000
     assert engine == "auto" or engine in engines_run
 
@@ -79,3 +75,80 @@ def test_ties_go_to_the_lowest_unit_in_any_batch(seed, rows):
     rng = np.random.default_rng(seed)
     X, weights = rng.integers(3, size=(rows, 16)), rng.integers(3, size=(64, 16))
     np.testing.assert_array_equal(codebook(weights).predict(X), exact_winners(X, weights))
+
+
+def test_rare_sentinels_do_not_mislead_the_automatic_engine(engines_run):
+    rng = np.random.default_rng(0)
+    y = np.arange(5000) % 4
+    X = rng.normal(size=(5000, 100)) + 4 * np.eye(100)[y]
+    X[:10, 7] = 99999
+    run = jc.train(jc.OLVQ1(0.3), X, y, units=200, steps=30_000)
+    plain = jc.train(jc.OLVQ1(0.3), X, y, units=200, steps=30_000, engine="plain")
+    assert engines_run == {"blocked", "plain"}
+    np.testing.assert_array_equal(run.predict(X[:10]), plain.predict(X[:10]))
+    assert (run.predict(X[:10]) == y[:10]).all()
+
+
+@pytest.mark.parametrize("engine", ["auto", "blocked", "ganged"])
+def test_ties_on_binary_rows_go_to_the_lowest_unit(float64, engine):
+    rng = np.random.default_rng(0)
+    X, order = rng.integers(2, size=(3000, 100)).astype(float), rng.integers(3000, size=300)
+    rates, weights = np.geomspace(0.3, 0.001, 300), X[:400].copy()
+    run = jc.train(jc.WTA(rates), X, start=weights, order=order, engine=engine)
+    for x, rate in zip(X[order], rates, strict=True):
+        winner = np.sum((x - weights) ** 2, axis=1).argmin()
+        weights[winner] += rate * (x - weights[winner])
+    np.testing.assert_allclose(run.state.weights, weights, atol=1e-12)
+
+
+def awkward(kind, rng, rows=400, features=100):
+    X = rng.normal(size=(rows, features))
+    if kind == "sentinels":
+        X[rng.choice(rows, 3), rng.integers(features)] = 99999
+    return {
+        "heavy tails": rng.standard_t(1.5, X.shape),
+        "sentinels": X,
+        "duplicates": X[rng.integers(150, size=rows)],
+        "binary": X > 0.5,
+        "mixed scales": X * 10 ** rng.uniform(-3, 3, features),
+        "far groups": X + 3000 * (rng.random((rows, 1)) < 0.01),
+    }[kind].astype("f4")
+
+
+class Replay(jc.GainRule):
+    """Moves one unit or all of them, and keeps every winner."""
+
+    learning_rate: jc.Schedule = jc.exponential(0.31, 0.02)
+    spread: bool = False
+
+    def initial_memory(self, weights):
+        return jax.numpy.zeros(200, "i4")
+
+    def gains(self, distances, label, state):
+        winner, steps = jc.nearest(distances), jax.numpy.arange(200)
+        winners = jax.numpy.where(steps == state.step, winner, state.memory)
+        if not self.spread:
+            return jc.Gains(self.learning_rate, winner, winners)
+        apart = jax.numpy.abs(jax.numpy.arange(len(distances)) - winner)
+        return jc.Gains(self.learning_rate * jax.numpy.exp(-2.0 * apart), memory=winners)
+
+
+@pytest.mark.parametrize("spread", [False, True])
+@pytest.mark.parametrize(
+    "kind", ["heavy tails", "sentinels", "duplicates", "binary", "mixed scales", "far groups"]
+)
+@settings(max_examples=5)
+@given(seed=st.integers(0, 999))
+def test_fast_engines_choose_the_plain_loops_winners(kind, spread, seed):
+    X, rule = awkward(kind, np.random.default_rng(seed)), Replay(spread=spread)
+    job = {"start": X[:120], "order": np.random.default_rng(seed).integers(400, size=200)}
+    plain = jc.train(rule, X, engine="plain", **job).state.memory
+    for engine in ("auto", "blocked"):
+        fast = jc.train(rule, X, engine=engine, **job).state.memory
+        if (fast != plain).any():
+            # They may part only where float32 itself cannot tell two units apart.
+            step = int(np.argmax(fast != plain))
+            before = jc.train(rule, X, engine="plain", stop=step, **job).state if step else None
+            weights = np.asarray(before.weights if step else X[:120], float)
+            d = np.sum((X[job["order"][step]] - weights[[fast[step], plain[step]]]) ** 2, axis=1)
+            assert 0 < abs(d[0] - d[1]) < 1e-6 * d[0]

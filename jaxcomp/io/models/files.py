@@ -10,18 +10,22 @@ from jaxcomp import schedules
 from jaxcomp.core import checks
 from jaxcomp.io.models import archive
 from jaxcomp.io.models.archive import ModelFileError
+from jaxcomp.rules.base import Rule
+from jaxcomp.state import State
 from jaxcomp.training import Run
 from jaxcomp.training.as_json import Decoder, Encoder
 from jaxcomp.training.classes import Saveable
 
 
-def save(path: str | os.PathLike[str], model: Run | Saveable) -> None:
-    """Write a `Run` or a fitted estimator to exactly this path, in place of any file there.
+def save(path: str | os.PathLike[str], model: Run | Saveable | tuple[Rule, State]) -> None:
+    """Write a `Run`, a fitted estimator or a `(rule, state)` to this path, in place of any file.
 
     The file holds all that is needed to predict and to go on training, and no pickle. The write
     is atomic: a crash or a full disk leaves the earlier file whole. An Optax schedule is stored as
     its value at each step.
     """
+    if isinstance(model, tuple) and len(model) == 2:
+        model = Run.of(*model)
     if not isinstance(model, Run | Saveable):
         raise TypeError(
             f"save(path, model) takes a Run or a jaxcomp estimator, not a {type(model).__name__}"

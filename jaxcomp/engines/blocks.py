@@ -1,0 +1,124 @@
+"""A block of samples, and how far the distances that products give for it can be trusted."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxcomp.core import xla
+from jaxcomp.core.winner_search import rounding
+from jaxcomp.core.xla import pick, put
+from jaxcomp.engines.feed import Feed
+
+#: A distance is worked out directly unless it is this many times its possible error.
+_MARGIN = 1000
+_PROBES = 64
+
+
+def products_pay(X: np.ndarray, rows: np.ndarray, center: np.ndarray, units: int) -> bool:
+    """Whether few distances would have to be worked out again. It is not so for groups far apart.
+
+    Only speed depends on this guess, for which some of the `rows` stand in for the units.
+    """
+    rows = np.random.default_rng(0).choice(rows, min(len(rows), _PROBES + units), replace=False)
+    if len(rows) < 4:
+        return False
+    probes, stand_ins = np.split(X[rows].astype(float) - center, [min(_PROBES, len(rows) // 2)])
+    lengths = np.linalg.norm(probes, axis=1)
+    table = lengths[:, None] ** 2 - 2 * probes @ stand_ins.T + np.sum(stand_ins**2, axis=1)
+    runner_up = np.partition(table, min(1, len(stand_ins) - 1), axis=1)[:, :2].max(axis=1)
+    error = rounding(X.shape[1], X.dtype) * lengths * (2 * lengths + np.linalg.norm(center))
+    return bool(np.mean(_MARGIN * error > runner_up) < 0.02)
+
+
+class Block(NamedTuple):
+    """The samples of `length` steps from `begin` on, padded to a fixed size."""
+
+    begin: Array
+    length: Any
+    x: Array  # [block, features]
+    centered: Array  # [block, features]
+    across: Array  # [features, block], the same
+    norms: Array  # [block], their squared lengths
+    offsets: Array  # [block], the part of a distance to a unit that depends on the sample alone
+    gram: Array  # [block, block], their products
+    center: Array  # The length of the point that they are centered on.
+
+    def between(self, t: Array) -> Array:
+        """`[block]`, the squared distance from sample t to each sample."""
+        return self.norms + pick(self.norms, t) - 2 * pick(self.gram, t)
+
+    def table(self, norms: Array, products: Array) -> Array:
+        """`[block, units]` squared distances, from the units' own about the center."""
+        return self.offsets[:, None] + norms[None] - 2 * products
+
+    def error(self, t: Array, distance: Array, furthest: Array) -> Array:
+        """A bound on the error of a squared distance of about this size from sample t.
+
+        `furthest` is the largest squared length that the block's steps have worked with so far.
+        """
+        length, reach = jnp.sqrt(pick(self.norms, t)), jnp.sqrt(distance)
+        scale = (length + reach) * (jnp.sqrt(furthest) + reach + self.center)
+        return rounding(self.x.shape[1], self.x.dtype) * scale
+
+
+class Doubt(NamedTuple):
+    """The distances on which a step's choice of units rests, and their possible errors."""
+
+    distances: list[Array]
+    errors: list[Array]
+
+    def arises(self, distances: Array) -> Array:
+        """Whether rounding could have changed the choice, given `[units, ...]` distances."""
+        doubts = [
+            (jnp.sum(jnp.abs(distances - d[None]) <= 2 * e[None], axis=0, dtype=jnp.int32) > 1)
+            | (d < _MARGIN * e)
+            for d, e in zip(*self, strict=True)
+        ]
+        return jnp.stack(doubts).any()
+
+    def settle(self, distances: Array, directly: Callable[[Array], Array]) -> Array:
+        """The distances, with each that is in doubt worked out `directly` from its flat index."""
+        close = [
+            (jnp.abs(distances - d[None]) <= 2 * e[None]) | (distances < _MARGIN * e[None])
+            for d, e in zip(*self, strict=True)
+        ]
+        size = distances.size
+        doubtful = jnp.where(
+            jnp.stack(close).any(axis=0).ravel(), jnp.arange(size, dtype=jnp.int32), size
+        )
+
+        def redo(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+            unit, flat = carry
+            return jnp.where(doubtful > unit, doubtful, size).min(), put(flat, directly(unit), unit)
+
+        first = doubtful.min(), distances.ravel()
+        return lax.while_loop(lambda carry: carry[0] < size, xla.whole_step(redo), first)[
+            1
+        ].reshape(distances.shape)
+
+
+def over_blocks(feed: Feed, size: int, advance: Callable[[Block, Any], Any], carry: Any) -> Any:
+    """Fold `advance` over a feed's steps, `size` at a time."""
+
+    def gather(begin: Array) -> tuple[Array, ...]:
+        def copy(t: Array, x: Array) -> Array:
+            return put(x, feed.sample(begin + t)[0], t)
+
+        x = xla.fori(0, size, copy, jnp.zeros((size, len(feed.center)), feed.X.dtype))
+        centered = x - feed.center[None]
+        offsets = jnp.sum(centered * (x + feed.center[None]), axis=1)
+        return x, centered, centered.T, jnp.sum(centered**2, axis=1), offsets
+
+    def one(index: Array, carry: Any) -> Any:
+        begin = feed.begin + index * size
+        x, centered, across, norms, offsets = xla.one_kernel(gather, begin)
+        length, gram = jnp.minimum(size, feed.end - begin), xla.product(centered, across)
+        return advance(
+            Block(begin, length, x, centered, across, norms, offsets, gram, center), carry
+        )
+
+    center = jnp.linalg.norm(feed.center)
+    return lax.fori_loop(0, -((feed.begin - feed.end) // size), one, carry)

@@ -1,0 +1,69 @@
+"""A CPU's training loops compile to whole kernels, with every core visible."""
+
+import re
+
+import jax
+import numpy as np
+import pytest
+
+import jaxcomp as jc
+from jaxcomp import engines
+from jaxcomp.core import devices, xla
+
+GRID = jc.Grid.hexagonal(6, 7)
+Y = np.arange(200) % 3
+
+
+@pytest.mark.parametrize(
+    ("engine", "rule", "features", "units", "runs"),
+    [
+        ("wide", jc.LVQ3(0.01), 4, 9, 48),
+        ("wide", jc.LVQ21(0.01), 4, 30, 48),
+        ("wide", jc.GLVQ(0.01), 4, 9, 48),
+        ("columns", jc.OLVQ1(0.01), 16, 42, 1),
+        ("columns", jc.SOM(GRID), 16, 42, 1),
+        ("columns", jc.NeuralGas(), 16, 42, 1),
+        ("plain", jc.LVQ21(0.01), 16, 42, 1),
+        ("plain", jc.GMLVQ(0.01), 16, 42, 1),
+        ("plain", jc.Sanger(), 16, 4, 1),
+        ("stacked", jc.Oja(), 64, 1, 32),
+        ("blocked", jc.LVQ21(0.01), 100, 42, 1),
+        ("blocked", jc.SOM(GRID), 100, 42, 1),
+        ("ganged", jc.LVQ21(0.01), 64, 42, 16),
+    ],
+    ids=lambda value: type(value).__name__ if isinstance(value, jc.Rule) else None,
+)
+def test_no_step_is_dispatched_operation_by_operation(
+    tmp_path, monkeypatch, engine, rule, features, units, runs
+):
+    """XLA writes an object file for each kernel, and names it for what it holds."""
+    options = xla._CPU_OPTIONS | {"xla_dump_to": str(tmp_path)}
+    assert xla._accepts_options()
+    monkeypatch.setattr(xla, "_CPU_OPTIONS", options)
+    monkeypatch.setattr(engines, "compiled", xla.jit(engines._advance, static_argnums=0))
+    X = np.random.default_rng(0).normal(size=(len(Y), features))
+    over = {"learning_rate": np.linspace(0.001, 0.002, runs)}
+    with devices.host():
+        jc.sweep(rule, X, Y, over=over, units=units, steps=5, curves=[], engine=engine, tile=runs)
+
+    (program,) = tmp_path.glob("*advance*after_optimizations.txt")
+    inside = fusions_in_kernels(program.read_text())
+    files = [path.name.partition("obj-file.")[2] for path in tmp_path.glob("*advance*.o")]
+    apart = inside & {
+        re.sub(r"^__compute_module_|(_kernel_module)?\.o$", "", name) for name in files
+    }
+    assert files
+    assert len(inside) >= 2
+    assert not apart, f"jax {jax.__version__} broke the loop up"
+
+
+def fusions_in_kernels(text):
+    """The operations that lie, at any depth, in a call that is marked as one kernel."""
+    bodies = dict(re.findall(r"^(?:ENTRY )?%([\w.-]+) [^\n]*\{\n(.*?)^\}", text, re.M | re.S))
+    waiting = re.findall(r"to_apply=%([\w.-]+).*xla_cpu_small_call", text)
+    fusions = set()
+    while waiting:
+        body = bodies[waiting.pop()]
+        fusions.update(re.findall(r"%([\w.-]+) = [^\n]* fusion\(", body))
+        waiting += re.findall(r"(?:body|to_apply)=%([\w.-]+)", body)
+    return fusions
