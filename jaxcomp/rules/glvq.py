@@ -14,7 +14,8 @@ from jaxcomp.rules.base import Label
 from jaxcomp.rules.lvq import LVQ
 from jaxcomp.rules.margin import blend, ratio, rivals
 from jaxcomp.rules.prototype import Gains
-from jaxcomp.schedules import Schedule, linear
+from jaxcomp.rules.rates import automatic
+from jaxcomp.schedules import Schedule
 from jaxcomp.state import State
 
 #: The running mean of `d_J + d_I` remembers about this many samples.
@@ -37,7 +38,7 @@ class GLVQ(LVQ):
     """
 
     learning_rate: Schedule = None
-    relative_rate: Schedule = linear(0.1)
+    relative_rate: Schedule = automatic(0.1)
     steepness: Schedule = 12.0
 
     allowed_distances: ClassVar[tuple[str, ...]] = ("euclidean", "cosine")
@@ -116,7 +117,7 @@ class GMLVQ(GLVQ):
     """
 
     steepness: Schedule = 4.0
-    metric_rate: Schedule = linear(0.01)
+    metric_rate: Schedule = automatic(0.01)
     rank: int | None = None
     diagonal: bool = False
 
@@ -164,7 +165,7 @@ class GMLVQ(GLVQ):
         if self.gaps:
             pull = jnp.where(jnp.isnan(x), 0, pull)
         if self.distance == "cosine":  # The pull is on w's direction.
-            pull *= jnp.linalg.norm(w)
+            pull *= jnp.sum(w * directions(w))  # Its length, with a finite gradient at 0.
         return xla.put(weights, w + gain * pull, unit)
 
     def initial_memory(self, weights: Array) -> Metric:

@@ -11,23 +11,38 @@ from jaxcomp.core.distances import nearest, two_nearest
 from jaxcomp.core.winner_search import Winners
 from jaxcomp.rules.base import Label, Rows
 from jaxcomp.rules.prototype import GainRule, Gains
-from jaxcomp.schedules import Schedule, linear
+from jaxcomp.rules.rates import automatic
+from jaxcomp.schedules import Schedule, describe
 from jaxcomp.state import State
 
 
 class LVQ(GainRule):
-    """A gain rule whose samples and units have labels."""
+    """A gain rule whose samples and units have labels.
+
+    A rate that is given is applied as given. `train` and `sweep` lower the default rate for a run
+    that it would leave worse than its start, and `Run.rule` holds the rate that was applied.
+    """
 
     supervised: ClassVar[bool] = True
     default_start: ClassVar[str] = "kmeans"
 
     def rate_field(self) -> str:
         """The name of the setting that now decides the rate."""
-        return "relative_rate" if vars(self)["learning_rate"] is None else "learning_rate"
+        return "relative_rate" if vars(self).get("learning_rate") is None else "learning_rate"
 
     def default_steps(self, X: np.ndarray, units: int) -> int:
         """Where classes overlap, pushes add up to a drift, so more rows buy only so many steps."""
-        return min(super().default_steps(X, units), max(10_000, 2500 * units))
+        return min(super().default_steps(X, units), longest_default(units))
+
+    def _is_default(self, name: str) -> bool:
+        default = self.default(name)
+        as_applied = default.scaled(1.0) if isinstance(default, automatic) else default
+        return describe(getattr(self, name)) in (describe(default), describe(as_applied))
+
+
+def longest_default(units: int) -> int:
+    """The most steps that an LVQ rule makes by default. Beyond it, the default rate is lowered."""
+    return max(10_000, 2500 * units)
 
 
 class LVQ1(LVQ):
@@ -37,7 +52,7 @@ class LVQ1(LVQ):
         learning_rate: The schedule of a.
     """
 
-    learning_rate: Schedule = linear(0.03)
+    learning_rate: Schedule = automatic(0.03)
 
     def gains(self, distances: Array, label: Label, state: State) -> Gains:
         winner = nearest(distances)
@@ -55,9 +70,14 @@ class OLVQ1(LVQ):
         learning_rate: a_0, each unit's first and largest rate, between 0 and 1.
     """
 
-    learning_rate: Schedule = 0.3
+    learning_rate: Schedule = automatic(0.3, 0.3)
 
     limits: ClassVar[Mapping[str, float]] = {"learning_rate": 1.0}
+
+    def __post_init__(self) -> None:
+        if isinstance(name := self.learning_rate, str):  # Its default has no two ends to join.
+            raise ValueError(f"learning_rate must be a number or a schedule, not {name!r}")
+        super().__post_init__()
 
     def initial_memory(self, weights: Array) -> Array:
         return jnp.full(len(weights), self.learning_rate, weights.dtype)
@@ -83,7 +103,7 @@ class LVQ21(LVQ):
             distances, so their `win` is `2e / (1 + e^2)`; `window_from_squared` converts it.
     """
 
-    learning_rate: Schedule = linear(0.03)
+    learning_rate: Schedule = automatic(0.03)
     window: Schedule = 0.2
 
     limits: ClassVar[Mapping[str, float]] = {"window": 1.0}
@@ -137,7 +157,7 @@ class LFM(LVQ):
         learning_rate: The schedule of a.
     """
 
-    learning_rate: Schedule = linear(0.03)
+    learning_rate: Schedule = automatic(0.03)
 
     def gains(self, distances: Array, label: Label, state: State) -> Gains:
         right = state.labels == label

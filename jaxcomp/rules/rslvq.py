@@ -10,7 +10,8 @@ from jaxcomp.rules.base import Label
 from jaxcomp.rules.lvq import LVQ
 from jaxcomp.rules.margin import blend, ratio, rivals
 from jaxcomp.rules.prototype import Gains
-from jaxcomp.schedules import Schedule, linear
+from jaxcomp.rules.rates import automatic
+from jaxcomp.schedules import Schedule
 from jaxcomp.state import State
 
 #: The margin is averaged over this many samples and then fixed. A variance that kept following it
@@ -34,7 +35,7 @@ class RSLVQ(LVQ):
     """
 
     learning_rate: Schedule = None
-    relative_rate: Schedule = linear(0.1)
+    relative_rate: Schedule = automatic(0.1)
     variance: Schedule = None
     relative_variance: Schedule = 0.1
 
@@ -53,16 +54,21 @@ class RSLVQ(LVQ):
             v = self.relative_variance * margin
         rate = self.relative_rate if self.learning_rate is None else ratio(self.learning_rate, v)
         right = state.labels == label
-        wanted = _softmin(jnp.where(right, distances, jnp.inf), v)
-        gains = rate * (wanted - _softmin(distances, v))
+        gains = rate * (_softmin(distances, v, among=right) - _softmin(distances, v))
         return Gains(jnp.where(right.any(), gains, 0), memory=margin)
 
     def initial_memory(self, weights: Array) -> Array:
         return jnp.zeros((), weights.dtype)
 
 
-def _softmin(distances: Array, variance: Array) -> Array:
-    """The softmax of `-distances / (2 variance)`. At variance 0, the nearest units share it."""
-    excess = distances - distances.min()
-    odds = jnp.exp(-excess / jnp.maximum(2 * variance, jnp.finfo(distances.dtype).tiny))
-    return odds / odds.sum()
+def _softmin(distances: Array, variance: Array, among: Array | bool = True) -> Array:
+    """The softmax of `-distances / (2 variance)` among some units, and 0 for the rest.
+
+    At variance 0, the nearest units share it. No infinity is divided, since that would make the
+    gradient NaN.
+    """
+    excess = jnp.where(among, distances - jnp.where(among, distances, jnp.inf).min(), 0)
+    soft = variance > 0
+    odds = jnp.exp(-excess / jnp.where(soft, 2 * variance, 1))
+    odds = jnp.where(among & (soft | (excess == 0)), odds, 0)
+    return odds / jnp.maximum(odds.sum(), 0.5)  # The sum is at least 1, or else there are none.
