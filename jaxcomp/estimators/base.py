@@ -8,11 +8,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxcomp.core import checks
 from jaxcomp.estimators import batches
 from jaxcomp.io.models.classes import Saveable
+from jaxcomp.planning.data import checked_rows
 from jaxcomp.planning.scaling import offset_and_scale
 from jaxcomp.rules.base import Rule
 from jaxcomp.training import Run
@@ -20,6 +23,9 @@ from jaxcomp.training.train import train
 
 #: Cells are left for `train` and `predict` to check, since they name the one at fault.
 AS_FLOAT64: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": False}
+
+#: `partial_fit` gathers at least this many rows for a start, and waits no longer for a class.
+_FEWEST_GATHERED, _MOST_GATHERED = 30, 10_000
 
 #: The type of every estimator's `random_state`.
 Seed = int | np.random.RandomState | None
@@ -42,50 +48,78 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     verbose: bool
     run_: Run
     n_samples_seen_: int
+    #: The rows and labels that `partial_fit` has had, for as long as they are too few for a start.
+    _gathered: tuple[np.ndarray, Any]
 
     #: The rules that can be asked for by name.
     _named_rules: ClassVar[Mapping[str, type[Rule]]]
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Train afresh on `[rows, features]` data."""
-        return self._fit(X, y, whole=True)
+        self.__dict__.pop("run_", None)  # A fit that fails must not leave old weights in new units.
+        self.__dict__.pop("_gathered", None)
+        rows, y = self._validated(X, y, reset=True)
+        rule, scaled, options = self._prepared(rows, y)
+        return self._adopt(train(rule, scaled, y, progress=self.verbose, **options), scaled)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Make one update for each of `[rows, features]`, in order, from the present state.
 
-        Schedules stretch over `steps` and then keep their last value. On an unfitted estimator,
-        this first batch also gives the start and the scaling.
+        Schedules stretch over `steps` and then keep their last value. An unfitted estimator first
+        gathers enough rows for its start and its scaling, and then learns them too.
         """
         fitted = self.__sklearn_is_fitted__()
-        if not fitted:
-            self._fit(X, y, whole=False)
-        rows, y = self._validated(X, y, reset=False)
+        rows, y = self._validated(X, y, reset=not fitted and not hasattr(self, "_gathered"))
         if fitted:
             self._recenter(rows)
+        else:
+            rows, y = self._with_gathered(rows, y)
+            if self._still_gathers(rows, y):
+                return self
+            self.run_ = self._begun(rows, y)
+            self.__dict__.pop("_gathered", None)
         scaled = self._rescaled(rows)
-        run = batches.learn(self.run_, scaled, y, self._bounds)
+        run = self._learned(scaled, y)
         self.n_samples_seen_ += fitted * len(rows)
         return self._adopt(run, scaled)
 
     def rescale(self, X: ArrayLike) -> np.ndarray:
         """`[rows, features]` in the coordinates of `run_`, for `metrics`, `maps` and `plots`."""
+        if hasattr(self, "_gathered"):
+            raise NotFittedError(f"{self._waiting(*self._gathered)}; give it more, or use fit")
         check_is_fitted(self)
         return self._rescaled(validate_data(self, X, reset=False, **AS_FLOAT64))
 
-    def _fit(self, X: ArrayLike, y: ArrayLike | None, whole: bool) -> Self:
-        if self.__sklearn_is_fitted__():
-            del self.run_  # A fit that fails must not leave old weights in new units.
-        rows, y = self._validated(X, y, reset=True)
+    def _prepared(self, rows: np.ndarray, y: Any) -> tuple[Rule, np.ndarray, dict[str, Any]]:
+        """The rule, rescaled rows and options for `train`. These rows set the scaling."""
         rule = self._make_rule(rows, y)
         self.offset_, self.scale_ = offset_and_scale(rows, self._centers(rule), self.standardize)
         self.seed_, self.n_samples_seen_ = _seed(self.random_state), len(rows)
         scaled = self._rescaled(rows)
         self._bounds = batches.bounds(scaled)
-        options = {"steps": self.steps, "seed": self.seed_} | self._options(y)
-        if whole:
-            return self._adopt(self._train(rule, scaled, y, options), scaled)
-        self.run_ = batches.begin(rule, scaled, y, options)
-        return self
+        return rule, scaled, {"steps": self.steps, "seed": self.seed_} | self._options(y)
+
+    def _with_gathered(self, rows: np.ndarray, y: Any) -> tuple[np.ndarray, Any]:
+        # Only gaps and infinities can be judged before there is a scaling.
+        unusable = np.where(np.isfinite(rows), 0, rows)
+        checked_rows(unusable, rows.shape[1], get_tags(self).input_tags.allow_nan)
+        earlier, labels = getattr(self, "_gathered", (rows[:0], None if y is None else y[:0]))
+        return np.concatenate([earlier, rows]), None if y is None else np.concatenate([labels, y])
+
+    def _still_gathers(self, rows: np.ndarray, y: Any) -> bool:
+        """Whether these rows are too few for a start, in which case they are kept."""
+        if not self._lacking(rows, y):
+            return False
+        if len(rows) >= _MOST_GATHERED and len(rows) >= self._fewest_rows():
+            raise ValueError(f"{self._waiting(rows, y)}; shuffle the stream, or begin with fit")
+        self._gathered = rows, y
+        return True
+
+    def _waiting(self, rows: np.ndarray, y: Any) -> str:
+        return (
+            f"{type(self).__name__} has had {len(rows):,} row(s) from partial_fit, and needs "
+            f"{self._lacking(rows, y)} to start"
+        )
 
     def _rescaled(self, rows: np.ndarray) -> np.ndarray:
         scaled = rows - self.offset_
@@ -130,8 +164,22 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Further arguments for `train`."""
         return {}
 
-    def _train(self, rule: Rule, scaled: np.ndarray, y: Any, options: dict[str, Any]) -> Run:
-        return train(rule, scaled, y, progress=self.verbose, **options)
+    def _fewest_rows(self) -> int:
+        """How many rows `partial_fit` needs for a start."""
+        return _FEWEST_GATHERED
+
+    def _lacking(self, rows: np.ndarray, y: Any) -> str | None:
+        """What `partial_fit` needs for a start, unless these rows will do."""
+        return f"{self._fewest_rows():,} rows" if len(rows) < self._fewest_rows() else None
+
+    def _begun(self, rows: np.ndarray, y: Any) -> Run:
+        """The run of a stream that begins with these rows, before its first update."""
+        rule, scaled, options = self._prepared(rows, y)
+        return batches.begin(rule, scaled, y, options)
+
+    def _learned(self, scaled: np.ndarray, y: Any) -> Run:
+        """`run_` after one update for each of these rescaled rows."""
+        return batches.learn(self.run_, scaled, y, self._bounds)
 
     def _adopt(self, run: Run, scaled: np.ndarray) -> Self:
         """Take up a run that has just learned from these rescaled rows."""

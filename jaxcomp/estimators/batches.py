@@ -58,7 +58,7 @@ def _warn_if_spent(rule: Rule, state: State, rows: int) -> None:
         warnings.warn(
             f"{type(rule).__name__}'s rate falls to 0 at step {steps:,}, so later rows teach it "
             "next to nothing; raise steps, or give it a schedule that ends above 0",
-            stacklevel=4,
+            stacklevel=5,
         )
 
 

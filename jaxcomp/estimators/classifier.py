@@ -1,6 +1,6 @@
 """Classification by the nearest labelled prototype."""
 
-import functools
+import collections
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -18,7 +18,9 @@ from jaxcomp.estimators.prototypes import PrototypeEstimator
 from jaxcomp.planning import starts
 from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
-from jaxcomp.training import Run
+
+#: `partial_fit` waits for this many rows of each class, until the average class has `_PATIENCE`.
+_ROWS_A_CLASS, _PATIENCE = 4, 25
 
 
 class LVQClassifier(ClassifierMixin, PrototypeEstimator):
@@ -27,8 +29,7 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
     Args:
         n_prototypes: The total, shared out by the square root of each class's size, or a mapping
             from each label to its count. By default, about four a class.
-        rule: A supervised rule, or its name in lower case. By default, a tuned `GLVQ`. Unless it
-            is an instance, its rate is lowered if the run would end worse than it began.
+        rule: A supervised rule, or its name in lower case. By default, a tuned `GLVQ`.
         steps: How many updates. By default, a length that suits the rule and the data.
         standardize: Whether to give each feature a variance of 1, from the training rows.
         missing: "ignore" leaves NaN cells out of distances and updates.
@@ -70,14 +71,16 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike | None = None, classes: ArrayLike | None = None
     ) -> Self:
-        """Make one update for each row. The first batch needs rows of all the `classes`."""
-        if classes is not None:
-            known = self.classes_ if self.__sklearn_is_fitted__() else np.unique(np.asarray(y))
-            if odd := set(known.tolist()) ^ set(np.unique(classes).tolist()):
-                raise ValueError(
-                    "classes must be those of the first batch, where prototypes start; "
-                    f"they differ in {odd.pop()!r}"
-                )
+        """Make one update for each row. The start waits for rows of all the `classes`."""
+        if not self.__sklearn_is_fitted__():
+            if classes is not None or not hasattr(self, "_gathered"):
+                self._awaited = [] if classes is None else np.unique(classes).tolist()
+        elif classes is not None and (
+            odd := set(self.classes_.tolist()) ^ set(np.unique(classes).tolist())
+        ):
+            raise ValueError(
+                f"classes must be those that have prototypes; they differ in {odd.pop()!r}"
+            )
         return super().partial_fit(X, y)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -106,18 +109,32 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
     def _make_rule(self, rows: np.ndarray, y: Any) -> Rule:
         rule = self._chosen_rule()
         if self.rule is None:
-            rule = defaults.rule(self._steps(y), self._units(y))
+            rule = defaults.rule(self._units(y))
         return self._prototype_rule(rule, supervised=True)
 
     def _options(self, y: Any) -> dict[str, Any]:
         self._units(y)
         return {"units": self.n_prototypes} | ({} if self.rule else {"steps": self._steps(y)})
 
-    def _train(self, rule: Rule, scaled: np.ndarray, y: Any, options: dict[str, Any]) -> Run:
-        train = functools.partial(super()._train, scaled=scaled, y=y, options=options)
-        if isinstance(self.rule, Rule):
-            return train(rule)
-        return defaults.train_with_retries(train, rule, scaled, y)
+    def _fewest_rows(self) -> int:
+        if self.n_prototypes is None or isinstance(self.n_prototypes, Mapping):
+            return super()._fewest_rows()
+        return max(super()._fewest_rows(), checks.count("n_prototypes", self.n_prototypes))
+
+    def _lacking(self, rows: np.ndarray, y: Any) -> str | None:
+        seen = collections.Counter(y.tolist())
+        if self._awaited and (odd := seen.keys() - self._awaited):
+            raise ValueError(f"y has the label {odd.pop()!r}, but the classes are {self._awaited}")
+        if too_few := super()._lacking(rows, y):
+            return too_few
+        asked = self.n_prototypes if isinstance(self.n_prototypes, Mapping) else {}
+        labels = self._awaited or list(asked or seen)
+        # A class's rows limit its prototypes, but a rare class must not hold the start up for long.
+        usual = 1 if len(y) >= _PATIENCE * len(labels) else _ROWS_A_CLASS
+        for label in labels:
+            if seen[label] < (needed := asked.get(label, usual)):
+                return f"{needed} row(s) of class {label!r}"
+        return "rows of a second class" if len(seen) < 2 else None
 
     def _steps(self, y: Any) -> int:
         if self.steps is None:

@@ -9,11 +9,14 @@ from sklearn.base import ClusterMixin
 
 from jaxcomp import maps, metrics
 from jaxcomp.core import checks
+from jaxcomp.estimators import batches, revival
 from jaxcomp.estimators.base import Seed
 from jaxcomp.estimators.prototypes import PrototypeEstimator
 from jaxcomp.grid import Grid
+from jaxcomp.planning.data import checked_rows
 from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
+from jaxcomp.rules.quantization import WTA
 from jaxcomp.training import Run
 
 _TOPOLOGIES = {"hexagonal": Grid.hexagonal, "rectangular": Grid.rectangular}
@@ -47,6 +50,9 @@ class _Quantizer(ClusterMixin, PrototypeEstimator):
 
 class VectorQuantizer(_Quantizer):
     """A codebook learned by competition: an online counterpart of k-means.
+
+    Unless `rule` is an instance, `partial_fit` moves a unit that the stream has left behind onto
+    one of the latest rows. The default rule then becomes a `Conscience`, which keeps up better.
 
     Args:
         n_prototypes: The size of the codebook. By default 8, or the number of rows if less.
@@ -86,6 +92,34 @@ class VectorQuantizer(_Quantizer):
         if self.n_prototypes is not None:
             checks.count("n_prototypes", self.n_prototypes)
         return {"units": self.n_prototypes, "start": "kmeans"}
+
+    def _prepared(self, rows: np.ndarray, y: Any) -> tuple[Rule, np.ndarray, dict[str, Any]]:
+        self.__dict__.pop("_wins", None)
+        return super()._prepared(rows, y)
+
+    def _fewest_rows(self) -> int:
+        asked = 1 if self.n_prototypes is None else checks.count("n_prototypes", self.n_prototypes)
+        return max(super()._fewest_rows(), asked)
+
+    def _begun(self, rows: np.ndarray, y: Any) -> Run:
+        run = super()._begun(rows, y)
+        self.labels_ = run.predict(self._rescaled(rows))
+        return run
+
+    def _learned(self, scaled: np.ndarray, y: Any) -> Run:
+        if isinstance(self.rule, Rule):
+            return super()._learned(scaled, y)
+        run, units = self.run_, self._n_features_out
+        checked_rows(scaled, scaled.shape[1], getattr(run.rule, "gaps", False))
+        if not hasattr(self, "_wins"):
+            self._wins = revival.record(self.labels_, units)
+        size = revival.rows_at_once(units)
+        for rows in np.split(scaled, range(size, len(scaled), size)):
+            learned = batches.learn(run, rows, y, self._bounds)
+            run = revival.revived(learned, rows, self._wins)
+            if run is not learned and self.rule is None and isinstance(run.rule, WTA):
+                run = revival.following(run)
+        return run
 
 
 class SelfOrganizingMap(_Quantizer):

@@ -86,12 +86,17 @@ class HebbianPCA(Estimator):
         return rule
 
     def _rescaled(self, rows: np.ndarray) -> np.ndarray:
-        if (absent := np.isnan(rows)).any():
-            row, column = np.argwhere(absent)[0]
-            raise ValueError(
-                f"X has NaN at row {row}, column {column}; HebbianPCA takes no gaps, so fill them"
-            )
-        return super()._rescaled(rows)
+        return super()._rescaled(_without_gaps(rows))
+
+    def _with_gathered(self, rows: np.ndarray, y: Any) -> tuple[np.ndarray, Any]:
+        return super()._with_gathered(_without_gaps(rows), y)
+
+    def _fewest_rows(self) -> int:
+        return max(super()._fewest_rows(), checks.count("n_components", self.n_components) + 1)
+
+    def _lacking(self, rows: np.ndarray, y: Any) -> str | None:
+        alike = (rows == rows[0]).all()
+        return super()._lacking(rows, y) or ("rows that differ" if alike else None)
 
     def _recenter(self, rows: np.ndarray) -> None:
         scaled = self._rescaled(rows)
@@ -108,3 +113,12 @@ class HebbianPCA(Estimator):
         total = np.sum(scaled**2) / freedom
         self.explained_variance_ratio_ = self.explained_variance_ / (total or 1)
         return self
+
+
+def _without_gaps(rows: np.ndarray) -> np.ndarray:
+    if (absent := np.isnan(rows)).any():
+        row, column = np.argwhere(absent)[0]
+        raise ValueError(
+            f"X has NaN at row {row}, column {column}; HebbianPCA takes no gaps, so fill them"
+        )
+    return rows

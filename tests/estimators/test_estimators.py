@@ -200,8 +200,8 @@ def test_partial_fit_says_when_the_rate_is_spent(iris):
 
 def test_partial_fit_refuses_what_it_cannot_learn(iris):
     X, y = iris
-    with pytest.raises(ValueError, match=r"first batch.*differ in 2"):
-        LVQClassifier().partial_fit(X[:100], y[:100], classes=[0, 1, 2])
+    with pytest.raises(ValueError, match=r"have prototypes.*differ in 2"):
+        LVQClassifier().fit(X[:100], y[:100]).partial_fit(X, y, classes=[0, 1, 2])
     with pytest.raises(ValueError, match=r"label 7, but the classes are \[0, 1, 2\]"):
         LVQClassifier().fit(X, y).partial_fit(X[:1], [7])
     with pytest.raises(ValueError, match="all the rows at once"):
