@@ -7,17 +7,15 @@ FOLDER holds NAME_train.csv and NAME_test.csv for letter, satimage and shuttle, 
 """
 
 import argparse
-import io
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn import datasets
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.preprocessing import StandardScaler
 
 import jaxcomp as jc
+from experiments.tables import load, rscript
 from jaxcomp.estimators import LVQClassifier
 
 #: Each set's number of prototypes, and its published LVQ test error in per cent.
@@ -38,24 +36,6 @@ for (rows in split(all, all$V1)) {
   writeLines(format(mean(lvqtest(book, X[test, ]) == y[test])))
 }
 """
-
-
-def rscript(code, given=""):
-    command = ["Rscript", "-e", code.strip()]
-    return subprocess.run(
-        command, input=given, stdout=subprocess.PIPE, text=True, check=True
-    ).stdout
-
-
-def small_sets():
-    for name in BUNDLED:
-        yield name, *getattr(datasets, f"load_{name}")(return_X_y=True)
-    for name in MLBENCH:
-        text = rscript(f"data({name}, package = 'mlbench'); write.csv(data.matrix({name}))")
-        table = pd.read_csv(io.StringIO(text), index_col=0)
-        if name == "Vowel":
-            table = table.drop(columns="V1")  # The speaker's number.
-        yield name.lower(), table.iloc[:, :-1].to_numpy(float), table.iloc[:, -1].to_numpy()
 
 
 def against_r(X, y):
@@ -86,8 +66,8 @@ def main():
     for name, (prototypes, published) in STATLOG.items():
         errors = statlog_errors(folder, name, prototypes)
         rows.append((name, "StatLog's LVQ", np.mean(errors), published, max(errors)))
-    for name, X, y in small_sets():
-        rows.append((name, "R's lvqinit, olvq1, lvq3", *against_r(X, y), np.nan))
+    for name in BUNDLED + MLBENCH:
+        rows.append((name.lower(), "R's lvqinit, olvq1, lvq3", *against_r(*load(name)), np.nan))
     table = pd.DataFrame(rows, columns=["data", "rival", "error", "rival_error", "worst_seed"])
     table.to_csv("results/defaults.csv", index=False, float_format="%.3f")
 
