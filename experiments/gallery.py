@@ -21,6 +21,8 @@ FIGURES = (
 )
 #: Figures whose scripts take the folder of the StatLog files.
 OUTSIDE = ("statlog", "defaults")
+#: Figures whose scripts need R's tables.
+FROM_R = ("default_rates",)
 
 #: Second figures.
 ALSO = {"digits_sweep": "![digits_heat_map](digits_heat_map.png)\n\n"}
@@ -36,7 +38,7 @@ writes its numbers to a CSV file of the same name. The `speed_*.csv` files are f
 
 def main():
     sections = [INTRODUCTION]
-    for name in FIGURES + OUTSIDE:
+    for name in FIGURES + OUTSIDE + FROM_R:
         script = importlib.import_module(f"experiments.{name}")
         if name in FIGURES:
             print(name, flush=True)

@@ -47,10 +47,10 @@ def lvq_sweep(name, units, rates, windows, steps):
 
 def lvq_run(name, units, steps):
     X, y = load(name)
-    start = lvq_start(X, y, units)
+    start, rule = lvq_start(X, y, units), jc.LVQ21(jc.linear(0.03))
     return row(
         f"LVQ2.1 one run, {name} {X.shape[1]} x {units}",
-        lambda: jc.train(jc.LVQ21(), X, y, start=start, steps=steps, progress=False),
+        lambda: jc.train(rule, X, y, start=start, steps=steps, progress=False),
         steps,
         "R class",
         peers.r_class(X, y, start, 3 * 10**9 // (X.shape[1] * units)),

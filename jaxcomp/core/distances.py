@@ -21,8 +21,8 @@ def difference(x: Array, weights: Array, gaps: bool) -> Array:
 
 def directions(vectors: Array) -> Array:
     """`[..., features]` scaled to length 1. A zero vector stays zero."""
-    length = jnp.linalg.norm(vectors, axis=-1, keepdims=True)
-    return vectors / jnp.where(length > 0, length, 1)
+    squares = jnp.sum(vectors**2, axis=-1, keepdims=True)
+    return vectors / jnp.sqrt(jnp.where(squares > 0, squares, 1))  # A root at 0 has no gradient.
 
 
 def measure(distance: str, x: Array, weights: Array, gaps: bool) -> Array:

@@ -101,7 +101,7 @@ class Axes:
     def varies(self, field: str) -> bool:
         """Whether a field needs a value for each step. One that usually does always gets it."""
         default = self.rule.default(field)
-        if default is None or isinstance(default, Shape):
+        if default is None or (isinstance(default, Shape) and default.start != default.end):
             return True
         return not all(map(schedules.is_number, self.candidates(field)))
 

@@ -8,6 +8,7 @@ from jaxcomp.rules import hebbian_steps
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.hebbian_base import HebbianRule, capped
 from jaxcomp.rules.hebbian_steps import NEGLIGIBLE, rank
+from jaxcomp.rules.margin import ratio
 from jaxcomp.schedules import Schedule, constant
 from jaxcomp.state import State
 from jaxcomp.theory.hebbian import tied
@@ -89,8 +90,8 @@ class Sanger(_UnitNorm):
         power = state.memory + (energy - state.memory) * 4 / (step + 4)
         # The jitter of a strong unit would drown a faint one, so strong units settle sooner.
         progress = jnp.minimum(step / state.horizon.astype(x.dtype), 1)
-        calm = jnp.minimum(power[-1:] / power, 1) ** progress
-        return capped(self.relative_rate * calm / power, energy), power
+        calm = jnp.where(power > power[-1:], ratio(power[-1:], power), 1) ** progress
+        return capped(ratio(self.relative_rate * calm, power), energy), power
 
     def default_steps(self, X: np.ndarray, units: int) -> int:
         return hebbian_steps.steps(type(self).__name__, X, units, hebbian_steps.in_turn)

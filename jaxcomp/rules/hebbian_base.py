@@ -11,6 +11,7 @@ from jaxcomp.core import xla
 from jaxcomp.core.distances import directions
 from jaxcomp.rules import hebbian_steps
 from jaxcomp.rules.base import Label, Rows, Rule
+from jaxcomp.rules.margin import ratio
 from jaxcomp.schedules import Schedule, exponential
 from jaxcomp.state import State
 from jaxcomp.theory.hebbian import spectrum, tied
@@ -55,7 +56,7 @@ class HebbianRule(Rule):
         """This step's a, and the next memory: the mean energy so far."""
         energy = self._energy(state.weights, x)
         power = state.memory + (energy - state.memory) / (state.step + 1).astype(x.dtype)
-        return capped(self.relative_rate / power, energy), power
+        return capped(ratio(self.relative_rate, power), energy), power
 
     def _energy(self, weights: Array, x: Array) -> Array:
         """What the default rate takes for `|x|^2`."""
@@ -95,4 +96,4 @@ class HebbianRule(Rule):
 
 def capped(rate: Array, energy: Array) -> Array:
     """The rate, held to `RATE_CAP / energy`. A sample with no energy gets 0."""
-    return jnp.where(energy > 0, jnp.minimum(rate, RATE_CAP / energy), 0)
+    return jnp.minimum(rate, ratio(jnp.full_like(energy, RATE_CAP), energy))

@@ -20,6 +20,7 @@ FORMAT_VERSION = 1
 
 _DIMENSIONS = {
     "diverged": (),
+    "rate_factor": (),
     "weights": ("unit", "feature"),
     "trajectory": ("step", "unit", "feature"),
 }

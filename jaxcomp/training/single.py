@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxcomp.core import checks
-from jaxcomp.driving import driver, tiles
+from jaxcomp.driving import driver, tiles, trials
 from jaxcomp.driving.curves import Curves
 from jaxcomp.driving.divergence import DivergenceWarning
 from jaxcomp.driving.feeder import Feeder
@@ -90,12 +90,16 @@ def carry_out(
     checks.fits_in_memory(f"the weights at {len(due):,} checkpoints", size, "use fewer checkpoints")
 
     (tile,) = tiles.cut(plan, engine)
-    feeder = Feeder(plan, tile)
-    first = driver.first_states(feeder)
-    resumed = None if earlier is None else _like(first, earlier)
+
+    def train(plan: Plan, report: trials.Report) -> tuple[Outcome, driver.Checkpoint]:
+        feeder = Feeder(plan, tile)
+        first = driver.first_states(feeder)
+        resumed = None if earlier is None else _like(first, earlier)
+        reached = list(driver.drive(feeder, first, [*due, stop], report, resumed))
+        return Outcome(plan, tile, first, reached, jax.default_device.value), reached[-1]
+
     with progress_bar(stop - begin, progress) as bar:
-        reached = list(driver.drive(feeder, first, [*due, stop], bar.update, resumed))
-    outcome = Outcome(plan, tile, first, reached, jax.default_device.value)
+        outcome = trials.settle(plan, tile, train, bar.update)[0].result
     if outcome.diverged:
         warnings.warn(outcome._why_diverged(), DivergenceWarning, stacklevel=3)
     return outcome

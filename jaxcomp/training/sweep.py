@@ -1,6 +1,7 @@
 """Many runs in one call: every combination of settings, seeds and folds."""
 
 import contextlib
+import functools
 import math
 import os
 import threading
@@ -12,7 +13,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from jaxcomp.core import checks
-from jaxcomp.driving import driver, multihost, placement, tiles, workers
+from jaxcomp.driving import driver, multihost, placement, tiles, trials, workers
 from jaxcomp.driving.curves import Curves
 from jaxcomp.driving.feeder import Feeder
 from jaxcomp.driving.progress import progress_bar
@@ -67,6 +68,7 @@ def sweep(
     Returns:
         A dataset with a dimension for each name in `over`, then `seed` and any `fold`. It has each
         curve (by `step`), `diverged`, and the final `weights` (by `unit` and `feature`).
+        For an LVQ rule, `rate_factor` is the multiple of the default rate that each run applied.
     """
     if not isinstance(seeds, Iterable):
         seeds = range(checks.count("seeds", seeds))
@@ -168,25 +170,36 @@ def _run_tile(
     plan: Plan, tile: Tile, curves: Curves, trajectory: bool, report: Callable[[int], Any]
 ) -> Part:
     """Every result of a tile's real runs, with runs on the leading axis."""
+    train = functools.partial(_train_tile, tile, curves, trajectory)
+    table = _Table(tile.runs.shape[1])
+    for runs, factor, result in trials.settle(plan, tile, train, report):
+        if plan.axes.rule.supervised:
+            result["rate_factor"] = np.full(len(runs), factor)
+        table.add({name: values[runs] for name, values in result.items()} | {"run": runs})
+    return {name: values[: tile.count] for name, values in table.arrays.items()} | {
+        "run": _numbers(plan, tile)
+    }
+
+
+def _train_tile(
+    tile: Tile, curves: Curves, trajectory: bool, plan: Plan, report: trials.Report
+) -> tuple[Part, driver.Checkpoint]:
     feeder, path = Feeder(plan, tile), []
-    final: Part = {}
+    latest: list[driver.Checkpoint] = []
 
     def checkpoints() -> Iterator[driver.Checkpoint]:
         first = driver.first_states(feeder)
         for checkpoint in driver.drive(feeder, first, plan.checkpoints, report):
-            health = checkpoint.health
+            latest[:] = [checkpoint]
             if trajectory:
-                path.append(np.asarray(health.states.weights))
+                path.append(np.asarray(checkpoint.health.states.weights))
             yield checkpoint
-        final.update(
-            jax.device_get({"diverged": health.diverged, "weights": health.states.weights})
-        )
 
-    result = curves.measure(tile, checkpoints()) | final
+    result = curves.measure(tile, checkpoints())
+    health = latest[0].health
+    result |= jax.device_get({"diverged": health.diverged, "weights": health.states.weights})
     result |= {"trajectory": np.stack(path, axis=1)} if trajectory else {}
-    return {name: values[: tile.count] for name, values in result.items()} | {
-        "run": _numbers(plan, tile)
-    }
+    return result, latest[0]
 
 
 def _check_size(plan: Plan, trajectory: bool) -> None:

@@ -71,7 +71,7 @@ def train(
     with placement.for_training(plan, engine, X, scorings=0):
         outcome = single.carry_out(plan, stop, engine, progress)
     return Run(
-        rule=plan.axes.rule,
+        rule=outcome.plan.axes.rule,
         state=outcome.state,
         start=outcome.start,
         labels=outcome.labels,

@@ -53,7 +53,7 @@ def path(tmp_path):
 
 @pytest.fixture(scope="module")
 def run(iris):
-    return jc.train(jc.OLVQ1(), iris[0], SPECIES[iris[1]], steps=1500)
+    return jc.train(jc.OLVQ1(0.3), iris[0], SPECIES[iris[1]], steps=1500)
 
 
 @pytest.fixture(scope="module")
