@@ -57,6 +57,13 @@ class State:
         classes, codes = np.unique(labels, return_inverse=True)
         return self.replace(codes=jnp.asarray(codes), classes=tuple(classes.tolist()))
 
+    def rows(self, X: Any) -> Array:
+        """X, which may be traced, as `[rows, features]` in the type of the weights."""
+        rows, features = jnp.asarray(X, self.weights.dtype), self.weights.shape[1]
+        if rows.shape[1:] != (features,):
+            raise ValueError(f"X must be [rows, {features}], not of shape {rows.shape}")
+        return rows
+
     def code(self, label: object) -> Any:
         """A sample's label in the form of `codes`. A traced label is taken to be a code already."""
         if self.classes is None or label is None or isinstance(label, jax.Array):

@@ -11,6 +11,8 @@ from jaxcomp.analysis import ranking
 from jaxcomp.core import xla
 from jaxcomp.planning.plan import with_zeros
 from jaxcomp.rules.base import Rule
+from jaxcomp.rules.lvq import LVQ
+from jaxcomp.rules.rates import at_factor, automatic
 from jaxcomp.state import State
 from jaxcomp.training.as_json import completed
 from jaxcomp.training.recipe import Recipe
@@ -42,6 +44,8 @@ def run_from(results: xarray.Dataset, /, **labels: Any) -> Run:
     recipe = Recipe(results.attrs)
     one = _selected(results, recipe, labels)
     rule, length = _rule(one), int(one["length"])
+    if isinstance(rule, LVQ) and isinstance(getattr(rule, rule.rate_field(), None), automatic):
+        rule = at_factor(rule, float(one["rate_factor"]))
     weights: Any = one["weights"].dropna("unit", how="all").values
     if one.attrs.get("weights_in") == "data units":
         weights = (weights - one["offset"].values) / one["scale"].values

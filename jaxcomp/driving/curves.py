@@ -20,7 +20,10 @@ from jaxcomp.planning.pools import Pool
 from jaxcomp.planning.samplers import FOR_CURVES, draw
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.hebbian_base import HebbianRule
+from jaxcomp.rules.lvq import LVQ1
 from jaxcomp.rules.measures import ON_REQUEST, Block, Rows
+from jaxcomp.rules.prototype import WINNER_CURVES, PrototypeRule
+from jaxcomp.rules.quantization import WTA
 from jaxcomp.state import State
 
 #: The share of an accelerator's memory that measuring a tile may take.
@@ -141,9 +144,17 @@ class Curves:
             each = [(self._reference(fold, step).value,) for fold in folds]
             stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *each)
         spans = spans[runs.reference if teams is None else runs.reference[teams[:, 0]]]
-        return scoring.score(
-            how, skeleton(self.plan.rule), runs, teams, spans, pool.placed(), stacked
-        )
+        rule = skeleton(self.plan.rule)
+        if not self._functions and _need_only_winners(
+            rule, names
+        ):  # Then one program serves every such rule.
+            rule = skeleton(
+                (LVQ1 if rule.supervised else WTA)(
+                    distance=vars(rule)["distance"], missing=vars(rule)["missing"]
+                )
+            )
+            runs = Runs({}, runs.states.replace(memory=None), runs.reference)
+        return scoring.score(how, rule, runs, teams, spans, pool.placed(), stacked)
 
     def _whole(self, step: int, runs: Runs, folds: np.ndarray) -> dict[str, np.ndarray]:
         """The curves of a rule that overrides `curves`, a fold and a kind of row at a time."""
@@ -264,6 +275,13 @@ class Curves:
 
     def _with_train(self, names: Iterable[str]) -> list[str]:
         return [prefix + name for name in names for prefix in ("", TRAIN)[: 1 + self._held_out]]
+
+
+def _need_only_winners(rule: Rule, names: frozenset[str]) -> bool:
+    """Whether the curves are those that any prototypes have, under one of the usual distances."""
+    ours = type(rule).__module__.startswith("jaxcomp.")
+    usual = ours and getattr(type(rule), "distances", None) is PrototypeRule.distances
+    return usual and {name.removeprefix(TRAIN) for name in names} <= WINNER_CURVES
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -1,6 +1,5 @@
 """The training loop for a user's own `jit`, `vmap` and `grad`."""
 
-import chex
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -35,8 +34,7 @@ def scan(rule: Rule, state: State, X: ArrayLike, y: ArrayLike | None = None) -> 
     """
     if rule.batch:
         raise ValueError(f"a step of {type(rule).__name__} takes the whole table; call its update")
-    rows = jnp.asarray(X, state.weights.dtype)
-    chex.assert_shape(rows, (None, state.weights.shape[1]), custom_message="X is [rows, features]")
+    rows = state.rows(X)
     labels = None
     if rule.supervised:
         if y is None or jnp.shape(y := state.encode(y)) != (len(rows),):

@@ -91,9 +91,7 @@ class Rule(Pytree):
 
     def predict(self, state: State, X: ArrayLike) -> Array:
         """For `[rows, features]`: label codes, winners or outputs. It works under any trace."""
-        rows = jnp.asarray(X, state.weights.dtype)
-        chex.assert_shape(rows, (None, state.weights.shape[1]))
-        answers = self.at(state).respond(state.replace(classes=None), rows)
+        answers = self.at(state).respond(state.replace(classes=None), state.rows(X))
         return state.codes[answers] if self.supervised else answers
 
     def at(self, state: State) -> Self:

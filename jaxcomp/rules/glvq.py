@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from jaxcomp.core import checks, winner_search, xla
 from jaxcomp.core.distances import difference, directions
@@ -14,7 +15,8 @@ from jaxcomp.rules.base import Label
 from jaxcomp.rules.lvq import LVQ
 from jaxcomp.rules.margin import blend, ratio, rivals
 from jaxcomp.rules.prototype import Gains
-from jaxcomp.schedules import Schedule, linear
+from jaxcomp.rules.rates import automatic
+from jaxcomp.schedules import Schedule
 from jaxcomp.state import State
 
 #: The running mean of `d_J + d_I` remembers about this many samples.
@@ -37,7 +39,7 @@ class GLVQ(LVQ):
     """
 
     learning_rate: Schedule = None
-    relative_rate: Schedule = linear(0.1)
+    relative_rate: Schedule = automatic(0.1)
     steepness: Schedule = 12.0
 
     allowed_distances: ClassVar[tuple[str, ...]] = ("euclidean", "cosine")
@@ -47,6 +49,13 @@ class GLVQ(LVQ):
         pair, d = rivals(distances, state.labels, label)
         a, scale = self.rate(d.sum(), state.memory, state.step)
         return Gains(self.descent(d, a), units=pair, memory=scale)
+
+    def loss(self, state: State, x: ArrayLike, label: ArrayLike) -> Array:
+        """`F(mu)` for one sample. A step at the rate a is `-a` times its gradient."""
+        rule, x = self.at(state), jnp.asarray(x, state.weights.dtype)
+        _, d = rivals(rule.distances(state, x), state.codes, state.code(label))
+        mu, b = ratio(d[0] - d[1], d[0] + d[1]), rule.steepness
+        return jnp.where(b > 0, ratio(2 * jnp.tanh(b * mu / 2), b), mu)
 
     def descent(self, d: Array, rate: Array) -> Array:
         """`[2]`, the gains of J and I at this rate, given their squared distances."""
@@ -116,7 +125,7 @@ class GMLVQ(GLVQ):
     """
 
     steepness: Schedule = 4.0
-    metric_rate: Schedule = linear(0.01)
+    metric_rate: Schedule = automatic(0.01)
     rank: int | None = None
     diagonal: bool = False
 
@@ -164,7 +173,7 @@ class GMLVQ(GLVQ):
         if self.gaps:
             pull = jnp.where(jnp.isnan(x), 0, pull)
         if self.distance == "cosine":  # The pull is on w's direction.
-            pull *= jnp.linalg.norm(w)
+            pull *= jnp.sum(w * directions(w))  # Its length, with a finite gradient at 0.
         return xla.put(weights, w + gain * pull, unit)
 
     def initial_memory(self, weights: Array) -> Metric:

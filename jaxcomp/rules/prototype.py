@@ -13,10 +13,12 @@ from jaxcomp.core import checks, winner_search, xla
 from jaxcomp.core.distances import DISTANCES, difference, directions, measure
 from jaxcomp.core.winner_search import Winners
 from jaxcomp.rules.base import Label, Rule
-from jaxcomp.rules.measures import Block, Counted, Ranked, RowCurve, mean_recall
+from jaxcomp.rules.measures import ON_REQUEST, Block, Counted, Ranked, RowCurve, mean_recall
 from jaxcomp.state import State
 
 MISSING = ("refuse", "ignore")
+#: The curves that `PrototypeRule` itself gives.
+WINNER_CURVES = {"quantization_error", "dead_units", "accuracy", *ON_REQUEST}
 
 
 class PrototypeRule(Rule):

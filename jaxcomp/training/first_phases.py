@@ -1,13 +1,14 @@
 """Training the first phases that runs start from, each once however many runs share it."""
 
 import contextlib
+import operator
 import threading
 from collections.abc import Sequence
 
 import jax
 import numpy as np
 
-from jaxcomp.driving import driver, tiles, workers
+from jaxcomp.driving import driver, tiles, trials, workers
 from jaxcomp.driving.feeder import Feeder
 from jaxcomp.driving.progress import progress_bar
 from jaxcomp.driving.tiles import Tile
@@ -35,12 +36,17 @@ def run(later: Sequence[tuple[Plan, Tile]], progress: bool) -> None:
 
         def work(job: tuple[FirstPhase, Plan, Tile], stop: threading.Event) -> None:
             phase, plan, tile = job
-            feeder, report = Feeder(plan, tile), workers.reporter(bar, stop)
-            (last,) = driver.drive(feeder, driver.begin(feeder), plan.checkpoints, report)
-            states, _, diverged, _ = jax.device_get(last.health)
-            ends = Codebook(states.weights, states.codes, states.memory, np.asarray(diverged))
-            for run, source in enumerate(_sources(plan, tile)):
-                phase.made[source] = jax.tree.map(lambda leaf, run=run: leaf[run], ends)
+
+            def train(plan: Plan, report: trials.Report) -> tuple[Codebook, driver.Checkpoint]:
+                feeder = Feeder(plan, tile)
+                (last,) = driver.drive(feeder, driver.begin(feeder), plan.checkpoints, report)
+                states, _, diverged, _ = jax.device_get(last.health)
+                return Codebook(states.weights, states.codes, states.memory, diverged), last
+
+            sources = _sources(plan, tile)
+            for runs, _, ends in trials.settle(plan, tile, train, workers.reporter(bar, stop)):
+                for run in np.flatnonzero(runs[: tile.count]):
+                    phase.made[sources[run]] = jax.tree.map(operator.itemgetter(run), ends)
 
         with contextlib.closing(workers.run_all(work, jobs)) as finished:
             list(finished)

@@ -25,6 +25,7 @@ FORMAT_VERSION = 2
 
 _DIMENSIONS = {
     "diverged": (),
+    "rate_factor": (),
     "weights": ("unit", "feature"),
     "trajectory": ("step", "unit", "feature"),
     "memory": ("memory_value",),

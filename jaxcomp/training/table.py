@@ -1,5 +1,6 @@
 """A sweep's results so far, in arrays with a row for every run."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -8,10 +9,11 @@ import jax
 import numpy as np
 
 from jaxcomp.core import checks, xla
-from jaxcomp.driving import driver, multihost
+from jaxcomp.driving import driver, multihost, trials
 from jaxcomp.driving.curves import Curves, Wanted
 from jaxcomp.driving.feeder import Feeder
 from jaxcomp.driving.tiles import Tile
+from jaxcomp.planning.plan import Plan
 from jaxcomp.planning.study import Study
 from jaxcomp.training.journal import Part, pack, unpack
 
@@ -19,7 +21,7 @@ from jaxcomp.training.journal import Part, pack, unpack
 TAKEN = frozenset(
     """diverged weights trajectory memory labels length offset scale same_as training_rows
     held_out_rows fold_of_row row_rank seed fold step unit feature row memory_value run mean std
-    runs""".split()  # noqa: SIM905
+    runs rate_factor""".split()  # noqa: SIM905
 )
 
 
@@ -41,6 +43,7 @@ class Table:
         self.curves = [Curves(plan, wanted) for plan in study.plans]
         self.curve_names = list(dict.fromkeys(n for curves in self.curves for n in curves.names))
         self._check_names(wanted)
+        self._has_rates = any(plan.rule.supervised for plan in study.plans)
         self.held = np.zeros(math.prod(study.shape), bool)
         self.arrays: Part = {}
 
@@ -54,6 +57,19 @@ class Table:
     def run(self, number: int, tile: Tile, report: Callable[[int], Any]) -> Part:
         """Train and measure a tile of the numbered plan."""
         plan = self.study.plans[number]
+        part: Part = {}
+        train = functools.partial(self._train, self.curves[number], tile)
+        for runs, factor, result in trials.settle(plan, tile, train, report):
+            if self._has_rates:
+                result["rate_factor"] = np.full(len(runs), factor)
+            for name, values in result.items():
+                part[name] = np.where(runs, values.T, part[name].T).T if name in part else values
+        real = {name: values[: tile.count] for name, values in part.items()}
+        return real | {"run": self.numbers(number, tile)}
+
+    def _train(
+        self, curves: Curves, tile: Tile, plan: Plan, report: trials.Report
+    ) -> tuple[Part, driver.Checkpoint]:
         feeder, path, ends = Feeder(plan, tile), [], []
 
         def checkpoints() -> Iterator[driver.Checkpoint]:
@@ -61,10 +77,10 @@ class Table:
                 if self.trajectory:
                     path.append(self._filled(checkpoint.health.states.weights))
                 yield checkpoint
-            ends.append(jax.device_get(checkpoint.health))
+            ends.append(checkpoint)
 
-        measured = self.curves[number].measure(tile, checkpoints())
-        ((states, drift, diverged, _),) = ends
+        measured = curves.measure(tile, checkpoints())
+        states, drift, diverged, _ = jax.device_get(ends[0].health)
         absent = np.full((len(drift), len(plan.checkpoints)), np.nan, drift.dtype)
         by_step = {name: measured.get(name, absent) for name in self.curve_names}
         by_step |= {"trajectory": np.stack(path, axis=1)} if path else {}
@@ -75,9 +91,7 @@ class Table:
             leaves = [np.reshape(leaf, (len(drift), -1)) for leaf in _numbers(states.memory)]
             memory = np.concatenate([absent[:, :0], *leaves], axis=1, dtype=self._memory_type)
             part["memory"] = _padded(memory, self._memory_size)
-        return {name: v[: tile.count] for name, v in part.items()} | {
-            "run": self.numbers(number, tile)
-        }
+        return part, ends[0]
 
     def add(self, part: Part) -> None:
         """Take in the results of some runs."""

@@ -80,7 +80,7 @@ def train(
         outcome = single.carry_out(plan, stop, engine, progress)
     offset, scale = plan.pools.scalings[0] if standardize else (None, None)
     return Run(
-        rule=plan.settings.rule,
+        rule=outcome.plan.settings.rule,
         state=outcome.state,
         start=outcome.start,
         labels=outcome.labels,

@@ -336,3 +336,60 @@ def test_a_search_maps_over_a_table():
     table = jnp.array([[3.0, 1, 2], [0, 5, 4]])
     assert jax.vmap(jc.nearest)(table).tolist() == [1, 0]
     assert jax.vmap(jc.two_nearest)(table).tolist() == [[1, 2], [0, 2]]
+
+
+def test_a_dataclass_as_a_schedule_trains():
+    rule = jc.WTA(Halving(0.5, 1))
+    run = jc.train(rule, [[0.0]], start=[[1.0]], steps=3)
+    assert run.state.weights[0, 0] == pytest.approx(0.5 * 0.75 * 0.875)
+
+
+def test_a_random_key_in_memory_trains_resumes_and_sweeps(tmp_path):
+    job, first = {"start": X[:1], "order": np.arange(30)}, Noisy().init(X[:1])
+    wanted = jc.scan(Noisy(), first, X[:30])
+    run = jc.train(Noisy(), X, stop=10, **job).resume(X, order=job["order"])
+    taken = jc.run_from(jc.sweep(Noisy(), X, journal=tmp_path, **job))
+    for state in (run.state, taken.state):
+        np.testing.assert_allclose(state.weights, wanted.weights, atol=1e-5)
+        assert state.memory["key"] == wanted.memory["key"] != first.memory["key"]
+
+
+class BCM(jc.Rule):
+    learning_rate: jc.Schedule = 0.002
+
+    def initial_memory(self, weights):
+        return jnp.ones(())
+
+    def learn(self, state, x, label):
+        y, threshold = state.weights[0] @ x, state.memory
+        weights = state.weights + self.learning_rate * y * (y - threshold) * x[None]
+        return state.replace(weights=weights, memory=threshold + 0.01 * (y**2 - threshold))
+
+
+def test_a_selective_bcm_unit_has_not_diverged():
+    # Among K equally likely patterns, the unit answers K to one and 0 to the rest.
+    patterns = np.eye(4) / 5
+    start = np.array([[6.0, 3, 2, 1]]) / 10
+    results = jc.sweep(BCM(0.02), patterns, start=start, steps=200_000, seeds=8)
+    assert not results.diverged.any()
+    np.testing.assert_allclose(
+        results.weights.values[:, 0] @ patterns, [[4, 0, 0, 0]] * 8, atol=0.2
+    )
+
+
+def test_a_rule_with_no_region_still_diverges_by_runaway_growth():
+    class Growing(jc.Rule):
+        def learn(self, state, x, label):
+            return state.replace(weights=1.01 * state.weights)
+
+    assert not jc.train(Growing(), X, steps=1000).diverged
+    with pytest.warns(jc.DivergenceWarning):
+        assert jc.train(Growing(), X, steps=2500).diverged
+
+
+@pytest.mark.parametrize("name", ["drift", "weights", "seed", "mean"])
+def test_a_field_that_the_results_have_a_use_for_is_refused_at_once(name, monkeypatch):
+    kind = type("Clashing", (jc.WTA,), {"__annotations__": {name: float}, name: 0.0})
+    monkeypatch.delattr("jaxcomp.engines.advance")
+    with pytest.raises(ValueError, match=f"already use the name '{name}', so rename that field"):
+        jc.sweep(kind(), X, over={name: [0.1, 0.2]})

@@ -233,3 +233,44 @@ def test_awkward_tables_end_on_their_rows(X):
     run = jc.train(jc.WTA(), X, units=6)
     assert run.state.weights.dtype == np.float32
     np.testing.assert_allclose(run.state.weights[run.predict(X)], X.astype(float))
+
+
+@pytest.mark.parametrize("part", ["rows", "columns", "labels", "order", "held-out rows"])
+def test_a_run_resumes_only_on_its_own_data(iris, part):
+    (X, y), order = iris, np.arange(100)
+    given = {"X": X, "y": y, "order": order, "valid": (X[:9], y[:9])}
+    run = jc.train(jc.LVQ1(), stop=50, **given)
+    other = {
+        "rows": {"X": X[::-1]},
+        "columns": {"X": X[:, ::-1]},
+        "labels": {"y": y[::-1]},
+        "order": {"order": order[::-1]},
+        "held-out rows": {"valid": (X[9:18], y[9:18])},
+    }[part]
+    with pytest.raises(ValueError, match=f"stopped with other {part.replace('columns', 'rows')}"):
+        run.resume(**given | other)
+    assert run.resume(**given).state.step == 100
+
+
+def test_a_standardized_run_resumes_to_the_unbroken_one(iris):
+    job = {"standardize": True, "steps": 100, "start": jc.OLVQ1()}
+    resumed = jc.train(jc.LVQ3(), *iris, stop=40, **job).resume(*iris)
+    np.testing.assert_array_equal(
+        resumed.state.weights, jc.train(jc.LVQ3(), *iris, **job).state.weights
+    )
+
+
+@pytest.mark.parametrize(("far", "diverged"), [(9.9, False), (10.1, True)])
+def test_a_run_diverges_at_ten_times_the_datas_reach(far, diverged):
+    # The rows lie 1 from their middle, and one push takes the unit from there to -far.
+    rule, rows = jc.LVQ1(far), [[1.0], [-1.0]]
+    start = rule.init([[0.0], [0.0]], [1, 0])
+    assert jc.sweep(rule, rows, [0, 1], start=start, order=[0]).diverged.item() == diverged
+
+
+def test_a_maps_start_on_a_wide_table_needs_no_full_decomposition(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1100, 1500)) * np.append([30, 20], np.ones(1498))
+    monkeypatch.setattr(np.linalg, "svd", None)
+    start = jc.train(jc.SOM(jc.Grid.rectangular(3, 4)), X, steps=1).start.weights
+    np.testing.assert_allclose(np.std(start, axis=0)[:2], X.std(axis=0)[:2], rtol=0.02)
