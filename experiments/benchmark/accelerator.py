@@ -59,6 +59,7 @@ def largest_difference(rule, features, units):
 
 def realistic(rule, table, units, steps, schedules, values, seeds):
     X, y = load(table)
+    rows = scale(X.astype(float))
     work = f"{type(rule).__name__}, {table} {X.shape[1]} x {units}"
     if not (difference := largest_difference(rule, X.shape[1], units)) < 1e-3:
         sys.exit(f"{work}: the device's weights differ from the CPU's by {difference:g}")
@@ -66,7 +67,7 @@ def realistic(rule, table, units, steps, schedules, values, seeds):
     over = grid(rule, schedules, values)
     settings = int(np.prod([len(each) for each in over.values()]))
     job = {"over": over, "units": units, "steps": steps, "folds": FOLDS}
-    call = functools.partial(sweep_on, DEVICE, rule, scale(X), y, **job)
+    call = functools.partial(sweep_on, DEVICE, rule, rows, y, **job)
     # The CPU's time for an update is the same once its cores are full, so it gets fewer seeds.
     few = min(seeds, -(-8 * devices.cores() // (settings * FOLDS)))
     seeds = few if DEVICE == CPU else seeds
@@ -80,7 +81,7 @@ def realistic(rule, table, units, steps, schedules, values, seeds):
     }
     if DEVICE == CPU:
         return row
-    call = functools.partial(sweep_on, CPU, rule, scale(X), y, seeds=few, **job)
+    call = functools.partial(sweep_on, CPU, rule, rows, y, seeds=few, **job)
     on_cpu = 1e9 * first_and_best(call, 1)[1] / updates / few
     return row | {f"{devices.cores()}_cores_ns": on_cpu, "ratio": on_cpu / row["ours_ns"]}
 

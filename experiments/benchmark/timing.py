@@ -34,7 +34,9 @@ def report(name, rows):
     kept = []
     for row in rows:
         kept.append(row)
-        print("  ...", next(iter(row.values())), flush=True)
+        print(
+            "  ...", *(f"{v:.3g}" if isinstance(v, float) else v for v in row.values()), flush=True
+        )
     table = pd.DataFrame(kept)
     print(table.to_string(index=False, na_rep="-", float_format="{:,.2f}".format), end="\n\n")
     table.to_csv(RESULTS / f"speed_{name}.csv", index=False, float_format="%.4g")

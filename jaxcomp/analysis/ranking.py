@@ -58,18 +58,20 @@ def scores(results: xarray.Dataset, by: str | None, maximize: bool | None) -> Sc
         .values.reshape(shape)
     )
     values = np.where(diverged, np.nan, final.values.reshape(shape))
-    if (
-        by == "angle"
-        and np.isnan(values[~diverged]).any()
-        and results.attrs.get("rule", "").count(",") == 0
-    ):
+    # A rule that lacks this curve is left out, and one that lacks an argument is ranked once.
+    kept = np.ones(len(values), bool)
+    if "rule" in first.coords and "recipe" in results.attrs:
+        recipe = Recipe(results.attrs)
+        recorded = {name for names in recipe.curves for name in names}
+        able = [r for r, n in zip(recipe.labels["rule"], recipe.curves, strict=True) if by in n]
+        kept = np.isin(_column(first, "rule"), able) | (by not in recorded)
+        if not kept.any():
+            raise ValueError(f"none of these rules has the curve {by}")
+    if by == "angle" and np.isnan(values[kept][~diverged[kept]]).any():
         raise ValueError(
             "some angles are too small to measure against the sampler's draws, so they cannot be "
             "ranked; give the sampler its exact second_moments"
         )
-
-    # A rule that lacks this curve is left out, and one that lacks an argument is ranked once.
-    kept = ~np.isnan(values).all(axis=(1, 2)) | diverged.any(axis=(1, 2))
     if "same_as" in results:
         kept &= ~pd.Index(
             results["same_as"].broadcast_like(first).transpose(*first.dims).values.ravel()
@@ -146,7 +148,8 @@ def curve_names(results: xarray.Dataset) -> list[str]:
 def _criterion(results: xarray.Dataset, by: str | None) -> str:
     if not isinstance(results, xarray.Dataset) or "diverged" not in results:
         raise TypeError("results must be what jaxcomp.sweep returns, with its diverged variable")
-    if not (curves := curve_names(results)):
+    curves = [name for name in curve_names(results) if name == by or results[name].notnull().any()]
+    if not (curves := curves or curve_names(results)):
         raise ValueError("this sweep recorded no curves to rank by")
     own = [name for name in curves if not name.startswith("train_")]
     by = by or next(
@@ -159,16 +162,16 @@ def _criterion(results: xarray.Dataset, by: str | None) -> str:
 
 def _settings(first: xarray.DataArray, results: xarray.Dataset) -> pd.DataFrame:
     """A row for each setting, with a column for each dimension and for each listed argument."""
-
-    def column(name: object) -> np.ndarray:
-        return first[name].broadcast_like(first).transpose(*first.dims).values.ravel()
-
     listed = [name for name, values in first.coords.items() if values.dims == ("setting",)]
     names = dict.fromkeys([*first.dims, *listed])
-    table = pd.DataFrame({name: column(name) for name in names}, range(first.size))
+    table = pd.DataFrame({name: _column(first, name) for name in names}, range(first.size))
     if "rule" in first.coords and "recipe" in results.attrs:
-        recipe, rules = Recipe(results.attrs), column("rule")
+        recipe, rules = Recipe(results.attrs), _column(first, "rule")
         for rule, lacks in zip(recipe.labels["rule"], recipe.lacks, strict=True):
             for name in table.columns.intersection(lacks):
                 table[name] = table[name].mask(rules == rule)
     return table
+
+
+def _column(first: xarray.DataArray, name: object) -> np.ndarray:
+    return first[name].broadcast_like(first).transpose(*first.dims).values.ravel()

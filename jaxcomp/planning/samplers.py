@@ -51,10 +51,12 @@ class Sampler(Edition):
 
         examples = jax.eval_shape(lambda: (jax.random.key(0), jnp.zeros((), int)))
         traced, shapes = jax.make_jaxpr(pair, return_shape=True)(*examples)
-        constants = [np.array(c) if isinstance(c, np.ndarray) else c for c in traced.consts]
+        # JAX reuses its conversion of an array while that lives, even if the array has changed.
+        jaxpr = traced.jaxpr
+        constants = [c if isinstance(c, Array) else np.array(c) for c in traced.consts]
 
         def frozen(key: Array, step: Array) -> tuple[Array, Any]:
-            results = jax.core.eval_jaxpr(traced.jaxpr, constants, key, step)
+            results = jax.core.eval_jaxpr(jaxpr, constants, key, step)
             return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
         super().__init__(frozen, *examples)

@@ -18,8 +18,11 @@ from jaxcomp.training.journal import pack, unpack
 _MOST_TABULATED = 2**24
 
 
-def write(study: Study) -> dict[str, str]:
-    """The attributes that hold the recipe. A value that cannot be stored leaves the reason."""
+def write(study: Study, curves: list[list[str]]) -> dict[str, str]:
+    """The attributes that hold the recipe, given the curves of each plan.
+
+    A value that cannot be stored leaves the reason in its place.
+    """
     axes, data, steps = study.axes, study.plans[0].data, study.checkpoints[-1]
     pages, fields = study.plans[0].settings.pages, {n for rule in axes.rules for n in rule.fields()}
 
@@ -39,6 +42,9 @@ def write(study: Study) -> dict[str, str]:
         except TypeError as error:
             return {"lost": str(error)}
 
+    of_rules: list[set[str]] = [set() for _ in axes.rules]
+    for numbers, names in zip(study.numbers, curves, strict=True):
+        of_rules[axes.positions(numbers[:1])["rule"][0]].update(names)
     encoder = Encoder(tabulate)
     recipe = {
         "labels": axes.labels,
@@ -46,6 +52,7 @@ def write(study: Study) -> dict[str, str]:
         "values": {n: [stored(v, n) for v in axes.values[n]] for n in axes.values if n in fields},
         "listed": axes.listed and {name: column.tolist() for name, column in axes.listed.items()},
         "lacks": [[n for n in axes.values if n not in arguments(rule)] for rule in axes.rules],
+        "curves": [sorted(names) for names in of_rules],
         "classes": stored(data.classes),
         "columns": data.columns,
     }
@@ -59,6 +66,7 @@ class Recipe:
     Attributes:
         labels: For each dimension of settings, its labels before any selection.
         lacks: For each rule, the swept arguments that it does not take.
+        curves: For each rule, the curves that it recorded.
     """
 
     def __init__(self, attributes: Mapping[Any, Any]) -> None:
@@ -70,6 +78,7 @@ class Recipe:
         self._recipe, self._packed = json.loads(attributes["recipe"]), attributes["recipe_arrays"]
         self.labels: dict[str, list[Any]] = self._recipe["labels"]
         self.lacks: list[list[str]] = self._recipe["lacks"]
+        self.curves: list[list[str]] = self._recipe["curves"]
         self.columns = self._recipe["columns"] and tuple(self._recipe["columns"])
 
     @property

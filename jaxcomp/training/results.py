@@ -52,7 +52,11 @@ def as_dataset(table: Table) -> "xarray.Dataset":
     if len(copies):
         variables["same_as"] = tuple(study.axes.labels), study.same_as.reshape(study.axes.shape)
     coordinates = {**axes, **_of_entries(study), "step": study.checkpoints}
-    return xarray.Dataset(variables, coordinates, _provenance(study) | recipe.write(study))
+    return xarray.Dataset(
+        variables,
+        coordinates,
+        _provenance(study) | recipe.write(study, [curves.names for curves in table.curves]),
+    )
 
 
 def _of_plans(study: Study, units: int) -> dict[str, Variable]:

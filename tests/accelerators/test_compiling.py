@@ -14,7 +14,7 @@ import jaxcomp as jc
 from experiments.benchmark.accelerator import FOLDS, SWEEPS, grid
 from jaxcomp import engines
 from jaxcomp.core import devices, xla
-from jaxcomp.driving import scoring, tiles
+from jaxcomp.driving import scoring, tiles, trials
 from jaxcomp.engines import lanes
 from jaxcomp.engines.feed import STRIDE, UNROLL
 
@@ -51,6 +51,7 @@ def programs(accelerator, monkeypatch):
     """The engine that a sweep picks on an H100, and its arguments; and its program for curves."""
     monkeypatch.setattr(devices, "runs_kernels", lambda: True)
     monkeypatch.setattr(devices, "memory", lambda: MEMORY)
+    monkeypatch.setattr(trials, "_on_trial", lambda plan, tile: np.zeros(len(tile.runs[0]), bool))
     seen, measure = [], scoring.score.__wrapped__
 
     def advance(engine, rule, states, feed):

@@ -50,7 +50,7 @@ def test_scan_is_the_loop_by_hand_under_jit_and_vmap(float64, form, rule):
 @pytest.mark.parametrize("kind", [jc.GLVQ, jc.RSLVQ, jc.LVQ1])
 def test_gradients_through_scan_match_finite_differences(float64, form, kind):
     def spread(rate, weights, rows):
-        rule = kind(lambda step: rate / (1 + step))
+        rule = kind(**{kind().rate_field(): lambda step: rate / (1 + step)})
         return jnp.sum(jnp.sin(jc.scan(rule, rule.init(weights, Y[:6]), rows, Y).weights))
 
     check_grads(jax.jit(spread), (0.1, X[:6] / 3, X), order=1, eps=1e-7, atol=1e-5, rtol=1e-5)

@@ -339,7 +339,7 @@ def test_a_search_maps_over_a_table():
 
 
 def test_a_dataclass_as_a_schedule_trains():
-    rule = jc.WTA(Halving(0.5, 1))
+    rule = jc.WTA(Halving(0.5))
     run = jc.train(rule, [[0.0]], start=[[1.0]], steps=3)
     assert run.state.weights[0, 0] == pytest.approx(0.5 * 0.75 * 0.875)
 

@@ -262,7 +262,7 @@ class TestNoiseScoresAtChance:
     [
         ({"over": {"units": [3, 6]}, "units": 9}, "units is given both"),
         ({"over": {"steps": [5, 6], "learning_rate": [np.ones(5)]}}, "learning_rate has 5 steps"),
-        ({"over": {"units": [3, 6]}, "start": jc.LVQ1().init(X[::60], Y[::60])}, "the start has 3"),
+        ({"over": {"units": [3, 6]}, "start": jc.LVQ1().init(X[::70], Y[::70])}, "the start has 3"),
         ({"over": {"radius": [1]}}, "'radius', which LVQ1 or LVQ3 cannot sweep"),
         ({"over": [{"window": 0.1}, {"widnow": 0.2}]}, "'widnow'"),
         ({"over": {"rule": [jc.LVQ1()]}}, "pass a dict of rules"),
@@ -279,7 +279,7 @@ class TestNoiseScoresAtChance:
         ({"groups": CODES}, "give folds too"),
         ({"folds": 5, "groups": CODES}, "5 folds need at least 5 groups"),
         ({"start": jc.WTA()}, "needs labeled units"),
-        ({"start": jc.LVQ1().init(X[::60], Y[::60]), "standardize": True}, "in the data's units"),
+        ({"start": jc.LVQ1().init(X[::70], Y[::70]), "standardize": True}, "in the data's units"),
         ({"curves": {"mine": lambda state, x, label: x}}, "one number for a row"),
         ({"curves": {"accuracy": lambda state, x, label: x[0]}}, "already a curve 'accuracy'"),
         ({"curves": [np.mean]}, "map names to functions"),
