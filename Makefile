@@ -1,9 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
+# More arguments for pip, such as `-c .ci/oldest.txt`.
+PINS ?=
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: sweep test lint results bench
+.PHONY: sweep test test-accelerators lint results bench
 
 sweep: $(READY)
 	$(BIN)/jaxcomp sweep
@@ -11,10 +13,17 @@ sweep: $(READY)
 test: $(READY)
 	$(BIN)/pytest -q -n auto
 
+# Compiles for a GPU and a TPU on a machine with neither. It needs Linux and Python 3.12 or later.
+test-accelerators:
+	$(MAKE) .venv-cuda/.ready VENV=.venv-cuda PINS="'jax[cuda13]==0.11.2'"
+	JAX_PLATFORMS=cpu .venv-cuda/bin/pytest -q -n auto tests/accelerators \
+		tests/engines/test_kernel.py tests/engines/test_one_kernel.py
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 results: $(READY)
 	$(BIN)/python -m experiments.gallery
@@ -24,5 +33,5 @@ bench: $(READY)
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet $(PINS) --editable '.[dev]'
 	touch $@

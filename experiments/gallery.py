@@ -18,6 +18,8 @@ FIGURES = (
     "lvq_window",
     "modern_lvq",
     "wine_relevances",
+    "learned_schedule",
+    "drifting_concept",
 )
 #: Figures whose scripts take the folder of the StatLog files.
 OUTSIDE = ("statlog", "defaults")

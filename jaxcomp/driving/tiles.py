@@ -21,6 +21,8 @@ _ACCELERATOR_CHUNK = 2**24, 2**39
 
 #: Rows that come once each are sent in chunks of this many, whatever their number.
 _ROWS_IN_TURN = 512
+#: A whole chunk is drawn from a sampler, so short runs get short chunks.
+_FEW_DRAWS = 4096
 
 #: These many runs fill an accelerator, even at one thread each.
 _MOST_RUNS = 2**17
@@ -111,6 +113,8 @@ def _tiles(plan: Plan, engine: str, runs: np.ndarray, counts: list[int]) -> list
     chunk = _chunk(
         max([*widths, len(streams[0].table) * draws]), runs.shape[2] * plan.example.weights.size
     )
+    if plan.data.sampler and plan.steps <= _FEW_DRAWS:
+        chunk = min(chunk, _FEW_DRAWS)
     if plan.rule.batch or plan.in_turn_from is not None:
         chunk = 1 if plan.rule.batch else _ROWS_IN_TURN
     return [
