@@ -1,5 +1,8 @@
 from .codebooks import map_net as map_net
 from .codebooks import voronoi as voronoi
+from .differences import intervals as intervals
+from .facets import panels as panels
+from .heat_maps import heat_map as heat_map
 from .maps import component_planes as component_planes
 from .maps import hits as hits
 from .maps import label_map as label_map
@@ -13,6 +16,6 @@ from .prototypes import prototype_paths as prototype_paths
 from .prototypes import relevances as relevances
 from .style import COLORS as COLORS
 from .style import figure as figure
+from .sweeps import against as against
 from .sweeps import band as band
 from .sweeps import curves as curves
-from .sweeps import heat_map as heat_map

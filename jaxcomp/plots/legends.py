@@ -1,6 +1,7 @@
-"""Colours for classes, and names for features."""
+"""Colours for classes, keys to lines, and names for features."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -12,6 +13,8 @@ from jaxcomp.plots.style import COLORS, text
 from jaxcomp.training.view import View
 
 _MOST_IN_LEGEND = 30
+#: The most lines of text in a key inside the axes, and in one column of a key beside them.
+_MOST_INSIDE, _MOST_IN_COLUMN = 5, 24
 #: Paul Tol's nine muted colours, which stay distinct under colour blindness, and a grey.
 _MUTED = (
     "#CC6677",
@@ -49,6 +52,18 @@ def class_legend(ax: Axes, classes: np.ndarray) -> None:
             fontsize="small",
             frameon=False,
         )
+
+
+def line_legend(ax: Axes, beside: bool = False) -> None:
+    """A key to the labelled lines. One that could cover them goes beside the axes."""
+    labels = ax.get_legend_handles_labels()[1]
+    lines = sum(label.count("\n") + 1 for label in labels)
+    if beside or lines > _MOST_INSIDE:
+        columns = -(-lines // _MOST_IN_COLUMN)
+        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": columns}
+        ax.legend(frameon=False, fontsize="x-small", labelspacing=0.3, **place)
+    elif labels:
+        ax.legend(frameon=False, fontsize="small")
 
 
 def feature_names(view: View, names: Sequence[object] | None = None, X: object = None) -> list[str]:

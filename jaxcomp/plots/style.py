@@ -23,9 +23,9 @@ def figure(
     return page, panels
 
 
-def axes(ax: Axes | None) -> Axes:
-    """The given axes, or new ones that pyplot will show."""
-    return _styled(plt.subplots(layout="constrained")[1]) if ax is None else ax
+def axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
+    """The given axes, or new ones that pyplot will show, in a figure of `size` inches."""
+    return _styled(plt.subplots(figsize=size, layout="constrained")[1]) if ax is None else ax
 
 
 def text(value: object) -> str:

@@ -1,15 +1,33 @@
-"""Figures of a sweep's results."""
+"""Lines through a sweep's results."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray
 from matplotlib.axes import Axes
+from matplotlib.cbook import normalize_kwargs
+from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from jaxcomp.plots.style import COLORMAP, axes, text
+from jaxcomp.analysis import ranking
+from jaxcomp.plots import settings
+from jaxcomp.plots.legends import line_legend
+from jaxcomp.plots.style import COLORS, axes, text
 
-_REPEATS = ("seed", "fold")
+#: With `COLORS`, these tell apart as many lines as a legend can name.
+_DASHES = ("-", "--", ":")
+_MOST_NAMED = len(COLORS) * len(_DASHES)
+_MOST_TICKS, _LABEL_WIDTH = 8, 44
+
+
+class _Line(NamedTuple):
+    """A line's name, its x and its `[runs, points]` values, and how many runs were left out."""
+
+    name: str
+    x: np.ndarray
+    runs: np.ndarray
+    diverged: int
 
 
 def band(x: ArrayLike, runs: ArrayLike, ax: Axes | None = None, **line: Any) -> Axes:
@@ -27,74 +45,128 @@ def band(x: ArrayLike, runs: ArrayLike, ax: Axes | None = None, **line: Any) -> 
 
 
 def curves(
-    results: xarray.Dataset, curve: str = "accuracy", ax: Axes | None = None, **line: Any
+    results: xarray.Dataset, curve: str | None = None, ax: Axes | None = None, **line: Any
 ) -> Axes:
     """One `band` over seeds and folds for each setting in a sweep, or one run's `history`.
 
-    Diverged runs are left out, and the legend counts them.
+    A line stops where its runs end. Diverged runs are left out, and the legend counts them. More
+    than 8 settings get no bands, and of more than 24 only six are named: the best, or else the
+    first. By default the curve is the one that `ranking` judges by.
     """
-    ax, values = axes(ax), _curve(results, curve)
-    diverged = results.get("diverged", xarray.DataArray(False)).broadcast_like(values)
-    names = [name for name in values.dims if name not in (*_REPEATS, "step")]
-    for position in np.ndindex(*(values.sizes[name] for name in names)):
-        where = dict(zip(names, position, strict=True))
-        runs, lost = (
-            array.isel(where).transpose(..., "step").values.reshape(-1, values.sizes["step"])
-            for array in (values, diverged)
+    results, curve = settings.checked(results, curve)
+    if "step" not in results[curve].dims:
+        raise ValueError("curves are drawn along the steps, so select no single step")
+    found, steps = settings.runs_of(results, curve), results["step"].values
+    lines = [
+        _Line(
+            settings.name_of(setting),
+            steps[steps <= length],
+            runs[~diverged][:, steps <= length],
+            diverged.sum(),
         )
-        setting = [f"{_words(name)} {_tick(values[name].values[at])}" for name, at in where.items()]
-        note = [f"{lost[:, 0].sum()} diverged"] if lost.any() else []
-        label = ", ".join(filter(None, [line.get("label"), *setting, *note]))
-        band(values["step"].values, runs[~lost[:, 0]], ax, **line | {"label": text(label)})
-    ax.set(xlabel="step", ylabel=text(_words(curve)))
-    if ax.get_legend_handles_labels()[0]:
-        ax.legend(frameon=False, fontsize="small")
+        for (_, setting), runs, diverged, length in zip(
+            found.settings.iterrows(), *found[1:], strict=True
+        )
+    ]
+    ax = _draw(lines, curve, axes(ax), line)
+    ax.set_xlabel("step")
+    if ax.get_xscale() == "linear":
+        ax.locator_params(axis="x", nbins=5)
     return ax
 
 
-def heat_map(
+def against(
     results: xarray.Dataset,
-    rows: str = "learning_rate",
-    columns: str = "window",
-    curve: str = "accuracy",
+    x: str,
+    curve: str | None = None,
     ax: Axes | None = None,
-    colorbar: bool = True,
-    **image: Any,
+    **line: Any,
 ) -> Axes:
-    """A curve's last value over two of a sweep's dimensions, averaged over all the others.
+    """A curve's last value against one swept argument, such as `units` or `rows`.
 
-    A cell with any diverged run is left blank and says so. Other arguments go to `imshow`.
+    There is a `band` for each setting of the other arguments, as in `curves`. A point with any
+    diverged run is left out. In a list of settings, each entry is a point.
     """
-    ax, final = axes(ax), _curve(results, curve).isel(step=-1, missing_dims="ignore")
-    if rows == columns or not {rows, columns} <= set(final.dims):
-        raise ValueError(f"rows and columns must be two of {final.dims}, not {(rows, columns)}")
-    others = [name for name in final.dims if name not in (rows, columns)]
-    cells = final.where(~results["diverged"]).mean(others, skipna=False).transpose(rows, columns)
-    image = {"cmap": COLORMAP, "aspect": "auto", **image}
-    drawn = ax.imshow(cells, **image)
-    shades = np.asarray(drawn.norm(cells.values))
-    for (row, column), value in np.ndenumerate(np.asarray(cells, float)):
-        on_dark = not np.isnan(value) and shades[row, column] < 0.6
-        words = "diverged" if np.isnan(value) else f"{value:.3f}" if value < 100 else f"{value:.3g}"
-        color = "white" if on_dark else "black"
-        ax.text(column, row, words, ha="center", va="center", color=color, fontsize="x-small")
-    ax.set_xticks(range(cells.shape[1]), [text(_tick(value)) for value in cells[columns].values])
-    ax.set_yticks(range(cells.shape[0]), [text(_tick(value)) for value in cells[rows].values])
-    ax.set(xlabel=text(_words(columns)), ylabel=text(_words(rows)))
-    if colorbar:
-        ax.figure.colorbar(drawn, ax=ax, label=text(_words(curve)))
+    results, curve = settings.checked(results, curve)
+    found = settings.runs_of(results, curve)
+    table = found.settings.reset_index(drop=True)
+    if x not in table:
+        raise ValueError(f"x must be one of the swept {list(table)}, not {x!r}")
+    given = pd.Series(results[x].values).drop_duplicates()
+    given = given[given.notna() & (given != "")]
+    numeric = given.dtype.kind in "iuf"
+    places = np.sort(given.to_numpy()) if numeric else np.arange(len(given))
+    finals = np.where(found.diverged.any(axis=1, keepdims=True), np.nan, found.values[:, :, -1])
+
+    listed = results[x].dims == ("setting",)
+    others = [name for name in table if name != x and (name == "rule" or not listed)]
+    lines = []
+    for _, group in table.groupby(others or np.zeros(len(table)), sort=False, dropna=False):
+        name, lost = settings.name_of(group.iloc[0][others]), found.diverged[group.index].sum()
+        if group[x].isna().all():  # A rule that lacks x is the same all along it.
+            at, rows = places, np.repeat(group.index[0], len(places))
+        else:
+            group = group[group[x].isin(given)]
+            at = group[x].to_numpy(float) if numeric else pd.Index(given).get_indexer(group[x])
+            at, rows = np.sort(at), group.index[np.argsort(at, kind="stable")]
+        lines.append(_Line(name, at, finals[rows].T, lost))
+    style = {"marker": "o", "markersize": 4} | ({"linestyle": "none"} if listed else {})
+    ax = _draw(lines, curve, axes(ax), style | normalize_kwargs(line, Line2D), bands=not listed)
+
+    if not numeric:
+        labels = [settings.wrapped(str(value), 20) for value in given]
+        ax.set_xticks(places, labels, rotation=30, ha="right", rotation_mode="anchor")
+    elif len(places):
+        if places[0] > 0 and np.median(places) < places[0] + 0.4 * np.ptp(places):
+            ax.set_xscale("log")  # The values crowd at the low end.
+        if len(places) <= _MOST_TICKS and not listed:
+            ax.set_xticks(places, settings.ticks(places))
+            ax.set_xticks([], minor=True)
+    ax.set_xlabel("training rows" if x == "rows" else text(settings.words(x)))
     return ax
 
 
-def _curve(results: xarray.Dataset, name: str) -> xarray.DataArray:
-    if not isinstance(results, xarray.Dataset):
-        raise TypeError(f"results must be a sweep's or run.history, not a {type(results).__name__}")
-    return results[name]
+def _draw(
+    lines: list[_Line], curve: str, ax: Axes, style: dict[str, Any], bands: bool = True
+) -> Axes:
+    style = normalize_kwargs(style, Line2D)
+    given, named, rest = style.pop("label", None), lines, []
+    if len(lines) > _MOST_NAMED:
+        ordered = _best_first(lines, curve)
+        named, rest = ordered[:6], ordered[6:]  # The other two colours are black and grey.
+    for number, one in enumerate(named):
+        note = f"{one.diverged} diverged" if one.diverged else ""
+        label = ", ".join(filter(None, [given, one.name, note]))
+        look: dict[str, Any] = {"label": settings.wrapped(label, _LABEL_WIDTH)}
+        if len(lines) > len(COLORS):
+            dash, color = divmod(number, len(COLORS))
+            look |= {"color": COLORS[color], "linestyle": _DASHES[dash]}
+        with_band = bands and len(lines) <= len(COLORS)
+        _line(one, ax, with_band, look | style)
+    lost = sum(one.diverged for one in rest)
+    for number, one in enumerate(rest):
+        label = f"{len(rest):,} others" + (f", {lost:,} diverged" if lost else "")
+        faint = {"color": "0.8", "linewidth": 0.6, "zorder": 1, "label": "" if number else label}
+        _line(one, ax, False, style | faint)
+    ax.set_ylabel(text(settings.words(curve)))
+    line_legend(ax)
+    return ax
 
 
-def _words(name: object) -> str:
-    return str(name).replace("_", " ")
+def _line(line: _Line, ax: Axes, with_band: bool, style: dict[str, Any]) -> None:
+    if len(line.x) == 1:
+        style = {"marker": "o"} | style
+    if with_band:
+        band(line.x, line.runs, ax, **style)
+    else:
+        ax.plot(line.x, pd.DataFrame(line.runs).mean(skipna=False).to_numpy(), **style)
 
 
-def _tick(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
+def _best_first(lines: list[_Line], curve: str) -> list[_Line]:
+    """By their last points, or as they are if it is not known whether more is better."""
+    maximize = ranking.more_is_better(curve)
+    if maximize is None:
+        return lines
+    last = np.array([one.runs[:, -1].mean() if one.runs.size else np.nan for one in lines])
+    order = np.lexsort([-last if maximize else last, np.array([one.diverged for one in lines]) > 0])
+    return [lines[place] for place in order]
