@@ -1,6 +1,5 @@
 """`jaxcomp fit`: from a table to a saved model."""
 
-import re
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
     from jaxcomp.estimators.base import Estimator
     from jaxcomp.io.tables.reading import Table
     from jaxcomp.rules.base import Rule
+    from jaxcomp.training import Run
 
 _CLASSIFIER = Parameter(group=Group("Classifiers", sort_key=2))
 _MAP = Parameter(group=Group("Maps", sort_key=3), negative=(), show_default=False)
@@ -21,9 +21,10 @@ _COUNT = Parameter(validator=validators.Number(gte=1))
 
 #: Each kind of model, and the options that it alone or only some kinds take.
 _OPTIONS = {
-    "classifier": ("units", "rate", "shape", "window"),
-    "codebook": ("units",),
-    "map": ("map", "topology", "toroidal", "clusters"),
+    "classifier": ("units", "rate", "shape", "start", "window"),
+    "codebook": ("units", "rate", "shape", "start"),
+    "map": ("map", "topology", "toroidal", "clusters", "rate", "shape", "start"),
+    "projection": ("units", "rate", "shape", "start"),
 }
 
 
@@ -37,8 +38,9 @@ def fit(
     steps: Annotated[int | None, _COUNT] = None,
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
     standardize: bool = True,
-    rate: Annotated[float | None, _CLASSIFIER] = None,
-    shape: Annotated[str | None, _CLASSIFIER] = None,
+    rate: float | None = None,
+    shape: str | None = None,
+    start: str | None = None,
     window: Annotated[float | None, _CLASSIFIER] = None,
     map: Annotated[str | None, _MAP] = None,
     topology: Annotated[Literal["hexagonal", "rectangular"] | None, _MAP] = None,
@@ -62,14 +64,17 @@ def fit(
     Args:
         out: The model file. By default, `jaxcomp-output/NAME.jaxcomp` after DATA's name.
         rule: For a classifier, one of lvq1, olvq1, lvq21, lvq3, lfm, glvq, gmlvq and rslvq. For a
-            codebook, wta, neuralgas or conscience. For a map, som or batchsom.
-        units: The number of prototypes in all, for a classifier or a codebook.
+            codebook, wta, neuralgas or conscience. For a map, som or batchsom. For a projection
+            on principal components, oja, sanger or ojasubspace.
+        units: The number of prototypes in all, or of components.
         steps: The number of updates. By default it suits the rule and the data.
         seed: The seed of the start and of the order of samples.
         standardize: Scale each feature to unit variance. The model keeps the scaling.
         rate: The rate at which the schedule starts, as in the ranking of `jaxcomp sweep`.
         shape: The schedule: constant, linear (the default with `--rate`), exponential, cosine or
             inverse-time.
+        start: One of kmeans, samples, uniform, sphere and pca, or a rule to train first, such as
+            olvq1.
         window: The window width of lvq21 or lvq3, on plain distances.
         map: The size, as ROWSxCOLUMNS. By default it grows with the number of rows.
         topology: The lattice, hexagonal by default.
@@ -78,7 +83,7 @@ def fit(
     """
     out = out or outputs.ROOT / f"{Path(data).stem}.jaxcomp"
     outputs.check_file(out, read=[Path(data)])
-    options = {"units": units, "rate": rate, "shape": shape, "window": window}
+    options = {"units": units, "rate": rate, "shape": shape, "window": window, "start": start}
     options |= {
         "map": map,
         "topology": topology,
@@ -86,7 +91,14 @@ def fit(
         "clusters": clusters,
     }
     given = {name: value for name, value in options.items() if value is not None}
-    rule, kinds = (None, list(_OPTIONS)) if rule is None else _named(rule)
+    if start is not None and clusters is not None:
+        raise ValueError("--clusters cannot be combined with --start")
+    kinds = ["classifier", "codebook", "map"]
+    if rule is not None:
+        from jaxcomp.cli import choices
+
+        rule, named = choices.named(rule, "--rule")
+        kinds = [named]
     kind = _asked_for(kinds, f"--rule {rule}", given)
     table = inputs.read(data, reading, labeled=kind == "classifier")
     if kind is None:
@@ -97,34 +109,18 @@ def fit(
     import jaxcomp
     from jaxcomp.cli.models import Model
 
-    estimator = _estimator(kind, rule, given).set_params(
-        steps=steps,
-        standardize=standardize,
-        missing=reading.missing or "refuse",
-        random_state=seed,
-        verbose=True,
+    estimator = _estimator(kind, rule, given, len(table.X)).set_params(
+        steps=steps, standardize=standardize, random_state=seed, verbose=True
     )
+    if reading.missing:
+        if kind == "projection":
+            raise ValueError(f"{rule} cannot leave gaps out; omit --missing")
+        estimator.set_params(missing=reading.missing)
     with outputs.Folder(out.parent, overwrite) as folder:
-        _train(estimator, table)
+        trained = _train(estimator, table, given, reading.missing)
         with folder.writing(out.name) as path:
-            jaxcomp.save(path, estimator)
-    _report(Model.of(estimator), table)
-
-
-def _named(typed: str) -> tuple[str, list[str]]:
-    """A rule's name in its usual spelling, and the kinds of model that it trains."""
-    from jaxcomp.rules import names
-
-    rule = names.normalized(typed)
-    rules = {
-        "classifier": [*names.CLASSIFIERS],
-        "codebook": [*names.CODEBOOKS],
-        "map": [*names.MAPS],
-    }
-    if kinds := [kind for kind in rules if rule in rules[kind]]:
-        return rule, kinds
-    known = ", ".join(name for kind in rules for name in rules[kind])
-    raise ValueError(f"--rule must be one of {known}, not {rule!r}")
+            jaxcomp.save(path, trained)
+    _report(Model.of(trained), table)
 
 
 def _asked_for(kinds: list[str], reason: str, given: dict[str, Any]) -> str | None:
@@ -137,44 +133,48 @@ def _asked_for(kinds: list[str], reason: str, given: dict[str, Any]) -> str | No
     return kinds[0] if len(kinds) == 1 else None
 
 
-def _estimator(kind: str, rule: str | None, given: dict[str, Any]) -> "Estimator":
+def _estimator(kind: str, name: str | None, given: dict[str, Any], rows: int) -> "Estimator":
     from jaxcomp import estimators
+    from jaxcomp.cli import choices
 
+    units, tuned = given.get("units"), given.keys() & {"rate", "shape", "window", "start"}
+    if tuned and name is None:
+        raise ValueError("--rate, --shape, --window and --start need a --rule, such as lvq3")
+    if kind == "map":
+        clusters = given.get("clusters")
+        estimator = estimators.SelfOrganizingMap(
+            *(choices.sides(given["map"]) if "map" in given else ()),
+            topology=given.get("topology", "hexagonal"),
+            toroidal="toroidal" in given,
+            n_clusters=clusters,
+            rule=name,
+        )
+        if not tuned:
+            return estimator
+        plain = choices.KINDS[kind][str(name)](estimator._grid(rows))
+        return estimators.SelfOrganizingMap(n_clusters=clusters, rule=_tuned(plain, given))
+    rule = _tuned(choices.KINDS[kind][str(name)](), given) if tuned else name
     if kind == "classifier":
-        return estimators.LVQClassifier(given.get("units"), rule=_tuned(rule, given))
+        return estimators.LVQClassifier(units, rule=rule)
     if kind == "codebook":
-        return estimators.VectorQuantizer(given.get("units"), rule=rule)
-    sides: list[int] = []
-    if "map" in given:
-        if not re.fullmatch(r"[1-9]\d*([xX][1-9]\d*)?", given["map"]):
-            raise ValueError(f"--map must be ROWSxCOLUMNS, such as 8x12, not {given['map']!r}")
-        sides = [int(side) for side in given["map"].lower().split("x")]
-    return estimators.SelfOrganizingMap(
-        *sides,
-        topology=given.get("topology", "hexagonal"),
-        toroidal="toroidal" in given,
-        n_clusters=given.get("clusters"),
-        rule=rule,
-    )
+        return estimators.VectorQuantizer(units, rule=rule)
+    return estimators.HebbianPCA(units or 1, rule=rule)
 
 
-def _tuned(name: str | None, given: dict[str, Any]) -> "Rule | str | None":
-    """The rule as a row of a sweep's ranking describes it, or just its name."""
-    if not given.keys() & {"rate", "shape", "window"}:
-        return name
-    if name is None:
-        raise ValueError("--rate, --shape and --window need a --rule, such as lvq3")
+def _tuned(rule: "Rule", given: dict[str, Any]) -> "Rule":
+    """The rule as a row of a sweep's ranking describes it."""
     if "shape" in given and "rate" not in given:
         raise ValueError("--shape needs a --rate at which to start")
 
     from jaxcomp import schedules
-    from jaxcomp.rules import names
 
-    rule = names.CLASSIFIERS[name]()
+    name = type(rule).__name__.lower()
     settings: dict[str, schedules.Schedule] = {}
     if "rate" in given:
-        schedule = schedules.named(given.get("shape", "linear"), given["rate"])
-        settings[rule.rate_field()] = schedule
+        if rule.rate_field() not in rule.fields():
+            raise ValueError(f"{name} has no rate")
+        shape = given.get("shape", "linear").lower()
+        settings[rule.rate_field()] = schedules.named(shape, given["rate"])
     if "window" in given:
         if not hasattr(rule, "window"):
             raise ValueError(f"{name} has no window; lvq21 and lvq3 have one")
@@ -182,16 +182,33 @@ def _tuned(name: str | None, given: dict[str, Any]) -> "Rule | str | None":
     return rule.replace(**settings)
 
 
-def _train(estimator: "Estimator", table: "Table") -> None:
+def _train(
+    estimator: "Estimator", table: "Table", given: dict[str, Any], missing: str | None
+) -> "Estimator | Run":
+    """The fitted estimator or, since estimators choose their own start, with `--start` a run."""
     import pandas as pd
 
-    from jaxcomp import DivergenceWarning
+    import jaxcomp
+    from jaxcomp.cli import choices
 
     X = pd.DataFrame(table.X, columns=table.features, copy=False) if table.named else table.X
-    with warnings.catch_warnings(action="error", category=DivergenceWarning):
+    with warnings.catch_warnings(action="error", category=jaxcomp.DivergenceWarning):
         try:
-            estimator.fit(X, table.y)
-        except DivergenceWarning as divergence:
+            if "start" not in given:
+                return estimator.fit(X, table.y)
+            chosen = estimator.get_params()
+            return jaxcomp.train(
+                chosen["rule"],
+                X,
+                table.y,
+                units=given.get("units"),
+                steps=estimator.steps,
+                start=choices.start(given["start"]),
+                seed=chosen["random_state"],
+                standardize=estimator.standardize,
+                missing=missing,
+            )
+        except jaxcomp.DivergenceWarning as divergence:
             raise ValueError(f"{divergence} No model was saved.") from None
 
 
@@ -202,8 +219,12 @@ def _report(model: "Model", table: "Table") -> None:
     from jaxcomp import metrics
     from jaxcomp.cli import accuracy
 
-    winners = metrics.winners(model, table.X)
     print(f"{model}, after {int(model.run.state.step):,} steps")
+    if not model.has_prototypes:
+        weights = pd.DataFrame(np.asarray(model.run.state.weights), columns=model.features)
+        print(f"\nWeights:\n{weights.to_string(max_rows=32, max_cols=10)}")
+        return
+    winners = metrics.winners(model, table.X)
     if model.run.labels is not None and table.y is not None:
         predicted = model.run.labels[winners]
         print(f"Accuracy on the training rows: {(predicted == table.y).mean():.2%}")

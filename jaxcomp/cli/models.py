@@ -88,5 +88,7 @@ class Model(View):
         if self.grid is not None and self.grid.shape is not None:
             rows, columns = self.grid.shape
             return f"{name}: a {self.grid.kind} map of {rows} x {columns} units"
+        if not self.has_prototypes:
+            return f"{name}: a projection on {counted(units, 'component')}"
         kind = "codebook" if self.run.labels is None else "classifier"
         return f"{name}: a {kind} of {counted(units, 'prototype')}"

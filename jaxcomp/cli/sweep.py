@@ -1,22 +1,18 @@
-"""`jaxcomp sweep`: compare rules over schedules, rates and windows."""
+"""`jaxcomp sweep`: compare rules over schedules, windows, sizes and starts."""
 
 import contextlib
-import shlex
+import dataclasses
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from jaxcomp.cli import inputs, outputs
 
-if TYPE_CHECKING:
-    import pandas as pd
-    import xarray
-
-_SHOWN = 8
 _Several = Parameter(consume_multiple=True)
+_Unset = Parameter(show_default=False)
 
 
 def sweep(
@@ -34,75 +30,108 @@ def sweep(
     ),
     rates: Annotated[tuple[float, ...], _Several] = (0.01, 0.03, 0.1),
     windows: Annotated[tuple[float, ...], _Several] = (0.05, 0.1, 0.2, 0.3),
-    units: int | None = None,
-    steps: int = 20_000,
+    units: Annotated[tuple[int, ...], _Several, _Unset] = (),
+    steps: Annotated[tuple[int, ...], _Several, _Unset] = (),
+    rows: Annotated[tuple[int, ...], _Several, _Unset] = (),
+    start: Annotated[tuple[str, ...], _Several, _Unset] = (),
+    map: str | None = None,
+    topology: Literal["hexagonal", "rectangular"] | None = None,
     seeds: int = 3,
     folds: int = 5,
+    repeats: int = 1,
+    groups: str | None = None,
+    by: str | None = None,
     checkpoints: int = 10,
     standardize: bool = True,
     overwrite: outputs.Overwrite = False,
     reading: inputs.Reading = inputs.AS_IT_COMES,
 ) -> None:
-    """Compare LVQ rules over learning-rate schedules and window widths, by cross-validation.
+    """Compare rules over schedules, windows, sizes and starts, by cross-validation.
 
-    Prints the best settings, and writes every run's results, a ranking and two figures. If the
-    sweep is stopped, the same command carries on from where it was.
+    Prints the best settings and which cannot be told from the first, and writes every run's
+    results, a ranking and figures. If the sweep is stopped, the same command carries on.
 
     ```
     jaxcomp sweep
     jaxcomp sweep wine --rules olvq1 lvq3 --rates 0.01 0.1 --windows 0.2 0.3
     jaxcomp sweep plants.csv --label species --units 12 --out plants
+    jaxcomp sweep wine --shapes linear --units 3 6 12 --rows 40 120 --start kmeans olvq1
+    jaxcomp sweep iris --rules wta neuralgas --units 8 --repeats 3
     ```
 
     Args:
         out: The folder for the results.
-        rules: Any of lvq1, olvq1, lvq21, lvq3, lfm, glvq, gmlvq and rslvq.
+        rules: Any of lvq1, olvq1, lvq21, lvq3, lfm, glvq, gmlvq and rslvq; or of wta, neuralgas
+            and conscience; or of som and batchsom; or of oja, sanger and ojasubspace.
         shapes: The shapes of the learning-rate schedule.
         rates: The rates at which the schedules start.
         windows: The window widths, on plain distances, for the rules that have one.
-        units: The number of prototypes in all. By default, about four for each class.
-        steps: The number of updates in each run.
+        units: The numbers of prototypes in all. By default, about four for each class.
+        steps: The numbers of updates in a run. By default, 20,000.
+        rows: How many of each fold's training rows to use. By default, all.
+        start: Any of kmeans, samples, uniform, sphere and pca, or a rule to train first, such as
+            olvq1.
+        map: A map's size, as ROWSxCOLUMNS. By default, 10x10.
+        topology: A map's lattice, hexagonal by default.
         seeds: How many starts and orders of samples to try.
         folds: The number of cross-validation folds.
+        repeats: How many times to deal the rows into folds.
+        groups: A column whose equal values mark rows that must stay in one fold.
+        by: The curve to judge by, such as balanced_accuracy or auc. By default accuracy, or else
+            quantization_error, or else angle.
         checkpoints: The number of points on each curve.
         standardize: Scale each feature to unit variance, by each fold's training rows.
     """
     import jax
     import numpy as np
 
-    from jaxcomp.analysis import comparison
-    from jaxcomp.cli import accuracy
-    from jaxcomp.training.journal import OtherSweep
+    import jaxcomp
+    from jaxcomp.cli import accuracy, sweep_report
+    from jaxcomp.cli.search import Search, splits
+    from jaxcomp.planning.scaling import offset_and_scale
 
-    chosen = comparison.searches(rules, shapes, rates, windows)
-    table = inputs.read(data, reading, labeled=True)
+    search = Search.of(
+        rules,
+        shapes=shapes,
+        rates=rates,
+        windows=windows,
+        units=units,
+        steps=steps,
+        rows=rows,
+        start=start,
+        map=map,
+        topology=topology,
+        checkpoints=checkpoints,
+        by=by,
+    )
+    kept = () if groups is None else (groups,)
+    reading = dataclasses.replace(reading, drop=(*reading.drop, *kept))
+    table = inputs.read(data, reading, labeled=search.kind == "classifier", keep=kept)
+    # As in `jaxcomp fit`, rows are centered even if not scaled, so that float32 loses nothing.
+    center = None if standardize else offset_and_scale(table.X, True, False)[0]
     journal = out / "unfinished-sweep"
     leads = jax.process_index() == 0
     claim = _claimed(journal) if leads else contextlib.nullcontext()
     with outputs.Folder(out, overwrite) as folder, claim:
-        try:
-            results = comparison.compare(
-                chosen,
-                table.X,
-                table.y,
-                units=units,
-                steps=steps,
-                seeds=seeds,
-                folds=folds,
-                checkpoints=checkpoints,
-                standardize=standardize,
-                missing=reading.missing,
-                journal=journal,
-            )
-        except OtherSweep:
-            raise OtherSweep(journal) from None
+        results = jaxcomp.sweep(
+            search.rules,
+            table.X if center is None else table.X - center,
+            table.y,
+            seeds=seeds,
+            standardize=standardize,
+            missing=reading.missing,
+            journal=journal,
+            **splits(table, folds, repeats, groups),
+            **search.options,
+        )
         if leads:
-            ranking = comparison.ranking(results)
-            _report(folder, results, ranking)
-            print(accuracy.majority(np.asarray(table.y)))
-            total = next(iter(results.values())).sizes["unit"]
-            common = [data, *reading.as_typed(), "--units", str(total), "--steps", str(steps)]
-            _advise(ranking, common if standardize else [*common, "--no-standardize"])
+            sweep_report.write_runs(folder, results, search, center)
+            ranking = sweep_report.write_ranking(folder, results, search)
+            sweep_report.show(ranking, search.by)
+            if search.by == "accuracy":
+                print(accuracy.majority(np.asarray(table.y)))
+            words = [data, *reading.as_typed()] + ["--no-standardize"] * (not standardize)
+            sweep_report.advise(ranking, results, search, words)
 
 
 @contextlib.contextmanager
@@ -110,6 +139,11 @@ def _claimed(journal: Path) -> Iterator[None]:
     """Keep other sweeps from a journal, and remove it once it is finished with or holds no runs."""
     import filelock
 
+    if any(journal.glob("*/tile-*")):
+        raise ValueError(
+            f"{journal} holds a journal from another version of jaxcomp; finish that sweep with "
+            "that version, or delete the folder"
+        )
     journal.mkdir(exist_ok=True)
     try:
         held = filelock.FileLock(journal / ".lock").acquire(blocking=False)
@@ -125,37 +159,3 @@ def _claimed(journal: Path) -> Iterator[None]:
     finally:
         if finished or not any(journal.glob("[!.]*")):
             shutil.rmtree(journal)
-
-
-def _report(
-    folder: outputs.Folder, results: "dict[str, xarray.Dataset]", ranking: "pd.DataFrame"
-) -> None:
-    from jaxcomp.analysis import comparison
-    from jaxcomp.plots import comparisons
-
-    for name, one in results.items():
-        with folder.writing(f"{name.lower()}.nc") as path:
-            one.to_netcdf(path)
-    folder.csv("ranking.csv", dict(ranking))
-    alike = {name: comparison.by_schedule(one) for name, one in results.items()}
-    folder.figure("curves.png", comparisons.convergence(alike))
-    folder.figure("heat_map.png", comparisons.heat_maps(alike))
-
-    runs = ranking["runs"].sum()
-    places = ranking.index[:_SHOWN].union(ranking.drop_duplicates("rule").index)
-    shown = ranking.loc[places].rename(lambda place: place + 1)
-    print(f"Held-out accuracy, best first (settings: {len(ranking):,}; runs: {runs:,})\n")
-    print(shown.to_string(na_rep="-", formatters=dict.fromkeys(["mean", "std"], "{:.4f}".format)))
-
-
-def _advise(ranking: "pd.DataFrame", common: list[str]) -> None:
-    """Print the command that trains the best setting, given the words that every setting shares."""
-    best = ranking.iloc[0].dropna()
-    if best["diverged"]:
-        print("\nEvery setting had a run that diverged; try lower --rates or fewer --steps.")
-        return
-    shape, rate = best["schedule"].split()
-    words = [*common, "--rule", best["rule"].lower(), "--shape", shape, "--rate", rate]
-    if "window" in best:
-        words += ["--window", str(best["window"])]
-    print(f"\nTo train the best on all the rows:\n  jaxcomp fit {shlex.join(words)}")

@@ -204,8 +204,7 @@ def test_help_shows_examples_and_loads_nothing_slow():
 
 def test_help_lists_every_rule_that_a_command_takes(run):
     fit, sweep = (set(re.findall(r"\w+", run(f"{name} --help").out)) for name in ("fit", "sweep"))
-    assert fit >= {*names.CLASSIFIERS, *names.CODEBOOKS, *names.MAPS}
-    assert sweep >= {*names.CLASSIFIERS}
+    assert fit & sweep >= {*names.CLASSIFIERS, *names.CODEBOOKS, *names.MAPS, *names.COMPONENTS}
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes")

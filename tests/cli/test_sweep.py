@@ -1,4 +1,4 @@
-"""`jaxcomp sweep`, and the comparison behind it."""
+"""`jaxcomp sweep`."""
 
 import os
 import shlex
@@ -10,8 +10,7 @@ import pytest
 import xarray
 
 import jaxcomp as jc
-from jaxcomp.analysis import comparison
-from jaxcomp.cli import inputs, outputs
+from jaxcomp.cli import inputs, outputs, sweep_report
 
 KINDS = ["$x_$", "=1+1", "Käfer"]
 SMALL = "--label 'the kind' --shapes linear --seeds 1 --folds 2 --units 3 --steps 60 --out out"
@@ -103,11 +102,11 @@ def test_a_second_sweep_keeps_the_first(run, undrawn):
 
 
 def test_a_stopped_sweep_carries_on_and_serves_no_other(run, monkeypatch, undrawn):
-    def interrupt(_):
+    def interrupt(*_):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(comparison, "ranking", interrupt)
+        patch.setattr(sweep_report, "write_runs", interrupt)
         run(ONE, status=130)
     message = run(ONE.replace("0.03", "0.01"), status=1).err
     assert f"{Path('out/unfinished-sweep')} holds runs of a sweep with other" in message
@@ -128,7 +127,18 @@ def test_a_sweep_in_which_everything_diverges_recommends_nothing(run, plants):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--rules som", "'som'"),
+        ("--rules wavy", "'wavy'"),
+        ("--rules lvq1 som", "one kind at a time"),
+        ("--rules som --units 4", "--map"),
+        ("--rules batchsom", "--steps"),
+        ("--map 3x3", "for maps"),
+        ("--start wavy", "'wavy'"),
+        ("--rows 121", "only 120"),
+        ("--repeats 0", "repeats"),
+        ("--repeats 2 --folds 151", "folds"),
+        ("--groups colour", "'colour'"),
+        ("--by colour", "'colour'"),
+        ("--by train_accuracy", "cannot be tested"),
         ("--shapes wavy", "'wavy'"),
         ("--rates 0", "rate"),
         ("--rates=-0.1", "rate"),
@@ -152,13 +162,114 @@ def test_a_second_sweep_cannot_disturb_one_at_work(run, tmp_path, monkeypatch):
     line = (
         f"sweep iris --rules lvq1 --shapes linear --rates 0.1 --steps 50 --out {tmp_path / 'out'}"
     )
-    compare, second = comparison.compare, []
+    sweep, second = jc.sweep, []
 
     def interrupted(*arguments, **options):
-        monkeypatch.setattr(comparison, "compare", compare)
+        monkeypatch.setattr(jc, "sweep", sweep)
         second.append(run(line, status=1).err)
-        return compare(*arguments, **options)
+        return sweep(*arguments, **options)
 
-    monkeypatch.setattr(comparison, "compare", interrupted)
+    monkeypatch.setattr(jc, "sweep", interrupted)
     assert "Always answering 'setosa' gives 33.33%" in run(line).out
     assert "another sweep is at work" in second[0]
+
+
+def fitted_as_advised(run, printed):
+    run(printed.out.splitlines()[-1].strip().removeprefix("jaxcomp "))
+    model = jc.load("jaxcomp-output/plants.jaxcomp")
+    return getattr(model, "run_", model)
+
+
+@pytest.mark.parametrize("scaling", ["", "--no-standardize"])
+def test_each_rules_file_gives_back_its_rules_and_runs(run, plants, undrawn, scaling):
+    run(f"sweep plants.csv {SMALL} --rules lvq3 gmlvq --rates 0.0123456789 0.01 {scaling}")
+    X, y = plants[["a", "b"]].to_numpy(), plants["the kind"].to_numpy()
+    for rule, window in ((jc.LVQ3(), {"window": 0.2}), (jc.GMLVQ(), {})):
+        results = xarray.load_dataset(f"out/{type(rule).__name__.lower()}.nc")
+        field = rule.rate_field()
+        assert results["diverged"].dims == (field, *window, "seed", "fold")
+        assert ("in_window" in results) == ("window" in results) == bool(window)
+        assert type(jc.best_rule(results)) is type(rule)
+        labels = {field: "linear 0.0123456789", "fold": 1, **window}
+        taken = jc.run_from(results, **labels)
+        expected = rule.replace(**{field: jc.linear(0.0123456789)}, **window)
+        assert taken.rule.describe() == expected.describe()
+        held = results["fold_of_row"].values == 1
+        assert (taken.predict(X[held]) == y[held]).all()
+        np.testing.assert_allclose(
+            results["weights"].sel(labels)[0, :, 0] - 1e9, range(3), atol=0.1
+        )
+
+
+def test_sizes_and_starts_are_swept_and_the_advice_trains_the_best(run, plants):
+    line = f"{ONE} --rows 9 18 --start olvq1 samples --by quantization_error"
+    printed = run(line.replace("--units 3 --steps 60", "--units 3 6 --steps 30 60"))
+    ranking = pd.read_csv("out/ranking.csv")
+    assert len(ranking.drop_duplicates(["units", "steps", "start", "rows"])) == len(ranking) == 16
+    assert ranking["mean"].is_monotonic_increasing
+    assert f"{(~ranking['worse']).sum() - 1} of the other 15 cannot be told" in printed.out
+    assert Path("out/sizes.png").exists()
+    best = ranking.iloc[0]
+    expected = jc.train(
+        jc.best_rule(xarray.load_dataset("out/lvq1.nc"), "quantization_error"),
+        plants[["a", "b"]],
+        plants["the kind"],
+        units=best["units"],
+        steps=best["steps"],
+        start={"olvq1": jc.OLVQ1(), "samples": "samples"}[best["start"]],
+        standardize=True,
+    )
+    fitted = fitted_as_advised(run, printed)
+    np.testing.assert_allclose(fitted.state.weights, expected.state.weights, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "start"),
+    [
+        ("wta neuralgas --units 4", "kmeans"),
+        ("som --map 2x3 --topology rectangular", None),
+        ("batchsom --map 2x2", None),
+        ("sanger --units 2", None),
+    ],
+)
+def test_rules_without_labels(run, plants, undrawn, options, start):
+    line = f"sweep plants.csv {SMALL} --rates 0.1 0.2 --rules {options}"
+    printed = run(line.replace("--label", "--drop").replace("--units 3", ""))
+    name = pd.read_csv("out/ranking.csv")["rule"][0].lower()
+    results = xarray.load_dataset(f"out/{name}.nc")
+    rule, units = jc.best_rule(results), results.sizes["unit"]
+    expected = jc.train(
+        rule, plants[["a", "b"]], units=units, steps=60, start=start, standardize=True
+    )
+    fitted = fitted_as_advised(run, printed)
+    np.testing.assert_allclose(fitted.state.weights, expected.state.weights, atol=1e-4)
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_groups_stay_together_and_are_no_feature(run, plants, undrawn, repeats):
+    plants.assign(site=np.arange(36) // 6).to_csv("plants.csv", index=False)
+    assert "--drop site" in run(f"{ONE} --groups site --repeats {repeats}").out
+    results = xarray.load_dataset("out/lvq1.nc")
+    assert (results.sizes["fold"], results.sizes["feature"]) == (2 * repeats, 2)
+    held = results["row_rank"].values.reshape(-1, 6, 6) == -1
+    assert (held.all(axis=2) == held.any(axis=2)).all()
+    assert (len(np.unique(held, axis=0)) > 2) == (repeats > 1)
+
+
+def test_a_row_without_a_group_is_refused(run, plants):
+    plants.assign(site=["x", "y", ""] * 12).to_csv("plants.csv", index=False)
+    assert "row 3 has no group" in run(f"{ONE} --groups site", status=1).err
+
+
+def test_an_earlier_versions_journal_is_refused_and_kept(run):
+    part = Path("out/unfinished-sweep/LVQ1-0/tile-0.npz")
+    part.parent.mkdir(parents=True)
+    part.touch()
+    assert "another version" in run(ONE, status=1).err
+    assert part.exists()
+
+
+def test_a_rule_without_the_curve_is_left_out_with_a_note(run, undrawn):
+    printed = run(f"sweep plants.csv {SMALL} --rules lvq1 lvq3 --rates 0.03 --by in_window")
+    assert "LVQ1 cannot be ranked" in printed.err
+    assert set(pd.read_csv("out/ranking.csv")["rule"]) == {"LVQ3"}
