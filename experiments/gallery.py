@@ -6,6 +6,7 @@ from pathlib import Path
 RESULTS = Path(__file__).parents[1] / "results"
 FIGURES = (
     "digits_sweep",
+    "rules_by_size",
     "oja_convergence",
     "oja_stability",
     "oja_noise",

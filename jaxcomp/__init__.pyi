@@ -7,6 +7,7 @@ from . import schedules as schedules
 from . import theory as theory
 from .analysis.choosing import best_rule as best_rule
 from .analysis.choosing import run_from as run_from
+from .analysis.comparison import compare as compare
 from .analysis.ranking import best as best
 from .analysis.ranking import ranking as ranking
 from .core.distances import nearest as nearest

@@ -79,9 +79,15 @@ def run_from(results: xarray.Dataset, /, **labels: Any) -> Run:
 
 def _rule(one: xarray.Dataset) -> Rule:
     recipe = Recipe(one.attrs)
-    if lost := [name for name in recipe.labels if name not in one.coords]:
+    chosen = {name: one[name].item() for name in recipe.labels if name in one.coords}
+    if "rule" in chosen:  # Any label will do for an argument that the rule lacks.
+        lacks = recipe.lacks[recipe.labels["rule"].index(chosen["rule"])]
+        chosen = {
+            name: labels[0] for name, labels in recipe.labels.items() if name in lacks
+        } | chosen
+    if lost := [name for name in recipe.labels if name not in chosen]:
         raise ValueError(f"these results no longer say which {lost[0]} they are for")
-    return recipe.rule({name: one[name].item() for name in recipe.labels}, int(one["length"]))
+    return recipe.rule(chosen, int(one["length"]))
 
 
 def _selected(results: xarray.Dataset, recipe: Recipe, labels: dict[str, Any]) -> xarray.Dataset:

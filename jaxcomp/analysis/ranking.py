@@ -37,15 +37,19 @@ class Scores(NamedTuple):
     places: np.ndarray
 
 
+def more_is_better(curve: str) -> bool | None:
+    """Whether a curve's high values are the good ones, if that is known."""
+    plain = curve.removeprefix("train_")
+    return plain in _GREATER_IS_BETTER if plain in _GREATER_IS_BETTER | _LESS_IS_BETTER else None
+
+
 def scores(results: xarray.Dataset, by: str | None, maximize: bool | None) -> Scores:
     """The scores that `ranking` sums up."""
-    by = _criterion(results, by)
-    if maximize is None:
-        if (plain := by.removeprefix("train_")) not in _GREATER_IS_BETTER | _LESS_IS_BETTER:
-            raise ValueError(
-                f"it is not known whether more {by} is better; pass maximize=True or maximize=False"
-            )
-        maximize = plain in _GREATER_IS_BETTER
+    by = criterion(results, by)
+    if maximize is None and (maximize := more_is_better(by)) is None:
+        raise ValueError(
+            f"it is not known whether more {by} is better; pass maximize=True or maximize=False"
+        )
     final = results[by].isel(step=-1, missing_dims="ignore").astype(float)
     final = final.expand_dims([name for name in REPEATS if name not in final.dims]).transpose(
         ..., *REPEATS
@@ -77,7 +81,7 @@ def scores(results: xarray.Dataset, by: str | None, maximize: bool | None) -> Sc
     means = pd.DataFrame(values.reshape(len(values), -1)).mean(axis=1).to_numpy()
     places = np.lexsort([-means if maximize else means, diverged.any(axis=(1, 2))])
     places = places[kept[places]]
-    settings = _settings(first, results).iloc[places].reset_index(drop=True)
+    settings = settings_of(first, results).iloc[places].reset_index(drop=True)
     return Scores(by, maximize, settings, values[places], diverged[places], places)
 
 
@@ -143,7 +147,8 @@ def curve_names(results: xarray.Dataset) -> list[str]:
     ]
 
 
-def _criterion(results: xarray.Dataset, by: str | None) -> str:
+def criterion(results: xarray.Dataset, by: str | None) -> str:
+    """The curve that `by` names, or else the one to judge by."""
     if not isinstance(results, xarray.Dataset) or "diverged" not in results:
         raise TypeError("results must be what jaxcomp.sweep returns, with its diverged variable")
     if not (curves := curve_names(results)):
@@ -157,7 +162,7 @@ def _criterion(results: xarray.Dataset, by: str | None) -> str:
     return by
 
 
-def _settings(first: xarray.DataArray, results: xarray.Dataset) -> pd.DataFrame:
+def settings_of(first: xarray.DataArray, results: xarray.Dataset) -> pd.DataFrame:
     """A row for each setting, with a column for each dimension and for each listed argument."""
 
     def column(name: object) -> np.ndarray:

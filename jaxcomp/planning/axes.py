@@ -75,6 +75,11 @@ class Axes:
 
     def _check_names(self) -> None:
         known = list(dict.fromkeys(name for rule in self.rules for name in arguments(rule)))
+        for rule in self.rules if "rate" in self.values else ():
+            if "rate" not in rule.fields() and {"learning_rate", rule.rate_field()} & {
+                *self.values
+            }:
+                raise ValueError("over names both 'rate' and a rule's own rate; leave one out")
         for name in self.values:
             if name == "rule":
                 raise ValueError("over names 'rule'; pass a dict of rules in place of the one rule")
@@ -88,7 +93,13 @@ class Axes:
 def arguments(rule: Rule) -> list[str]:
     """What can be swept for a rule. A map's grid fixes its units."""
     fields = [n for n, v in rule.fields().items() if n != "missing" and not isinstance(v, Grid)]
+    fields += ["rate"] * (field_for(rule, "rate") in fields and "rate" not in fields)
     return fields + [name for name in JOB if name != "units" or not hasattr(rule, "grid")]
+
+
+def field_for(rule: Rule, name: str) -> str:
+    """What a name in `over` means to a rule: "rate" is whichever field decides its rate."""
+    return rule.rate_field() if name == "rate" and name not in rule.fields() else name
 
 
 def labels_for(items: list[Any]) -> list[Any]:

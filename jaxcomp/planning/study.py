@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxcomp.core import checks, devices
-from jaxcomp.planning.axes import JOB, Axes, arguments
+from jaxcomp.planning.axes import JOB, Axes, arguments, field_for
 from jaxcomp.planning.data import Data, prepare
 from jaxcomp.planning.folds import Fold, make_folds, subsets
 from jaxcomp.planning.limits import check_size
@@ -134,12 +134,14 @@ class _Planner:
         self, rule: Rule, names: list[str], numbers: np.ndarray
     ) -> Iterator[tuple[Plan, np.ndarray]]:
         """A plan for each group of a rule's settings that differ only in numbers and schedules."""
-        positions, fields = self.axes.positions(numbers), rule.fields()
+        positions = {field_for(rule, n): at for n, at in self.axes.positions(numbers).items()}
+        swept = {field_for(rule, name): self.axes.values[name] for name in names}
+        names, fields = list(swept), rule.fields()
         unswept = {name: getattr(self.request, name, None) for name in JOB} | fields
         # An entry of a list that leaves a name out has the position -1.
         values = {
             name: [*(as_held(rule, name, v) if name in fields else v), unswept[name]]
-            for name, v in ((name, self.axes.values[name]) for name in names)
+            for name, v in swept.items()
         }
         numeric = {
             name: np.array([name in fields and _is_numeric(rule, name, v) for v in values[name]])

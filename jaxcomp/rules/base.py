@@ -119,6 +119,10 @@ class Rule(Pytree):
             if self.is_setting(name) and not isinstance(value, str | bool | tuple | None)
         }
 
+    def rate_field(self) -> str:
+        """The name of the setting that now decides the rate, if the rule has one."""
+        return "relative_rate" if vars(self).get("learning_rate", 0) is None else "learning_rate"
+
     def describe(self) -> dict[str, str]:
         """Every field as short text."""
         settings = self.settings()

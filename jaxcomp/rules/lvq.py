@@ -22,10 +22,6 @@ class LVQ(GainRule):
     supervised: ClassVar[bool] = True
     default_start: ClassVar[str] = "kmeans"
 
-    def rate_field(self) -> str:
-        """The name of the setting that now decides the rate."""
-        return "relative_rate" if vars(self)["learning_rate"] is None else "learning_rate"
-
     def default_steps(self, X: np.ndarray, units: int) -> int:
         """Where classes overlap, pushes add up to a drift, so more rows buy only so many steps."""
         return min(super().default_steps(X, units), max(10_000, 2500 * units))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxcomp import schedules
-from jaxcomp.planning.axes import Axes, arguments
+from jaxcomp.planning.axes import Axes, arguments, field_for
 from jaxcomp.planning.study import Study
 from jaxcomp.rules.base import Rule
 from jaxcomp.training.as_json import Decoder, Encoder
@@ -21,7 +21,8 @@ _MOST_TABULATED = 2**24
 def write(study: Study) -> dict[str, str]:
     """The attributes that hold the recipe. A value that cannot be stored leaves the reason."""
     axes, data, steps = study.axes, study.plans[0].data, study.checkpoints[-1]
-    pages, fields = study.plans[0].settings.pages, {n for rule in axes.rules for n in rule.fields()}
+    pages = study.plans[0].settings.pages
+    fields = {"rate", *(name for rule in axes.rules for name in rule.fields())}
 
     def tabulate(schedule: schedules.Schedule, name: str) -> np.ndarray:
         if sum(array.size for array in encoder.arrays) + steps > _MOST_TABULATED:
@@ -32,7 +33,10 @@ def write(study: Study) -> dict[str, str]:
 
     def stored(value: object, name: str = "") -> object:
         try:
-            setting = any(name in rule.fields() and rule.is_setting(name) for rule in axes.rules)
+            meant = ((rule, field_for(rule, name)) for rule in axes.rules)
+            setting = any(
+                field in rule.fields() and rule.is_setting(field) for rule, field in meant
+            )
             return encoder(
                 tabulate(value, name) if setting and schedules.is_function(value) else value
             )
@@ -87,9 +91,9 @@ class Recipe:
         )
         rule = self._decoded(self._recipe["rules"][positions["rule"][0]])
         fields = rule.fields() | {
-            name: self._decoded(values[positions[name][0]])
+            field_for(rule, name): self._decoded(values[positions[name][0]])
             for name, values in self._recipe["values"].items()
-            if name in rule.fields() and positions[name][0] >= 0
+            if field_for(rule, name) in rule.fields() and positions[name][0] >= 0
         }
         # A function was tabulated for the longest run.
         listed = (n for n, v in fields.items() if rule.is_setting(n) and isinstance(v, np.ndarray))

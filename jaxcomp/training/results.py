@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxcomp import schedules
 from jaxcomp.core import devices
-from jaxcomp.planning.axes import JOB, labels_for
+from jaxcomp.planning.axes import JOB, field_for, labels_for
 from jaxcomp.planning.folds import nested_order
 from jaxcomp.planning.plan import Plan
 from jaxcomp.planning.study import Study
@@ -138,7 +138,8 @@ def _provenance(study: Study) -> dict[str, Any]:
     axes, plans, first = study.axes, study.plans, study.plans[0]
     swept = {n: list(map(schedules.describe, v)) for n, v in axes.values.items() if n not in JOB}
     settings = [
-        rule.describe() | {n: v for n, v in swept.items() if n in rule.fields()}
+        rule.describe()
+        | {field_for(rule, n): v for n, v in swept.items() if field_for(rule, n) in rule.fields()}
         for rule in axes.rules
     ]
 
@@ -154,6 +155,7 @@ def _provenance(study: Study) -> dict[str, Any]:
         "start": listing(plan.starts.name for plan in plans),
         "sampling": "given" if first.order is not None else first.sampling,
         "rows": first.data.given,
+        "sampler": int(first.data.sampler is not None),
         "standardized": int(first.pools.standardize),
         "precision": str(first.example.weights.dtype),
         "device": devices.current().device_kind,

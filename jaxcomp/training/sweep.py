@@ -60,7 +60,8 @@ def sweep(
         rule: A rule, or several in a dict or a list, which gives the dimension `rule`.
         over: For any argument of a rule, or for `units`, `steps`, `start` or `rows` (how many
             training rows), a list of values or a dict that names them. Or else a list of whole
-            settings, each a dict, which gives the dimension `setting`.
+            settings, each a dict, which gives the dimension `setting`. The name `rate` stands for
+            whichever argument decides each rule's rate.
         seeds: How many seeds, counted from 0, or a list of them.
         folds: Cross-validate: with this many folds, stratified if there are labels; with a
             scikit-learn splitter; or with a list of `(train, test)` row numbers.

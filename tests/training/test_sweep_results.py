@@ -51,3 +51,15 @@ def test_a_sweep_of_format_version_1_still_opens_and_ranks():
     ]
     assert ranking["mean"].tolist() == pytest.approx([0.9533, 0.9333, 0.9267, 0.86], abs=1e-4)
     assert jc.best(results)["mean"] == ranking["mean"][0]
+
+
+def test_rate_means_each_rules_own_rate(iris):
+    rules, options = [jc.LVQ1(0.1), jc.GLVQ()], {"units": 3, "steps": 30}
+    results = jc.sweep(rules, *iris, over={"rate": [0.02, 0.2]}, **options)
+    for rule in (jc.LVQ1(0.2), jc.GLVQ(relative_rate=0.2)):
+        taken = jc.run_from(results, rule=type(rule).__name__, rate=0.2)
+        assert taken.rule.describe() == rule.describe()
+        alone = jc.train(rule, *iris, **options)
+        np.testing.assert_allclose(taken.state.weights, alone.state.weights, atol=1e-5)
+    with pytest.raises(ValueError, match="both 'rate'"):
+        jc.sweep(rules, *iris, over={"rate": [0.1], "relative_rate": [0.1]})
