@@ -19,7 +19,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxcomp.core import xla
-from jaxcomp.core.distances import measure, sort_keys
+from jaxcomp.core.distances import measure, nearest
 from jaxcomp.core.xla import pick, put
 from jaxcomp.engines.blocks import Block, Doubt, over_blocks
 from jaxcomp.engines.feed import (
@@ -201,20 +201,14 @@ def _sure_gains(
     directly: Callable[[Array], Array],
 ) -> tuple[Array, Gains]:
     """The distances and the gains, with the choice of units that direct differences would make."""
-    if jax.eval_shape(gains_of, distances).units is None:
-        least = lax.bitcast_convert_type(sort_keys(distances).min(), distances.dtype)
-        doubt = Doubt([least], [error(least)])
-        distances = xla.only_if(
-            doubt.arises(distances), lambda d: doubt.settle(d, directly), distances
-        )
-        return distances, gains_of(distances)
 
-    def again(_: object) -> tuple[Array, Gains]:
-        settled = doubt.settle(distances, directly)
+    def again(first: tuple[Array, Gains]) -> tuple[Array, Gains]:
+        settled = doubt.settle(first[0], directly)
         return settled, gains_of(settled)
 
-    gains = gains_of(distances)
-    chosen = list(jnp.take_along_axis(distances, gains.units, axis=0, mode="clip"))
+    gains, runs = gains_of(distances), distances[0].size
+    units = [nearest(distances)] if gains.units is None else gains.units
+    chosen = [pick(distances.ravel(), u * runs + jnp.arange(runs).reshape(u.shape)) for u in units]
     doubt = Doubt(chosen, list(map(error, chosen)))
     return xla.only_if(doubt.arises(distances), again, (distances, gains))
 

@@ -1,5 +1,6 @@
 """A block of samples, and how far the distances that products give for it can be trusted."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -72,12 +73,23 @@ class Doubt(NamedTuple):
 
     def arises(self, distances: Array) -> Array:
         """Whether rounding could have changed the choice, given `[units, ...]` distances."""
-        doubts = [
-            (jnp.sum(jnp.abs(distances - d[None]) <= 2 * e[None], axis=0, dtype=jnp.int32) > 1)
-            | (d < _MARGIN * e)
-            for d, e in zip(*self, strict=True)
-        ]
-        return jnp.stack(doubts).any()
+
+        def close(some: Array) -> list[Array]:
+            return [
+                (jnp.abs(some - d) <= 2 * e).astype(jnp.int32) for d, e in zip(*self, strict=True)
+            ]
+
+        def add(unit: Array, counts: list[Array]) -> list[Array]:
+            return list(map(jnp.add, counts, close(pick(distances, unit))))
+
+        if distances.ndim == 1:  # XLA vectorises these sums only if their terms are stored.
+            counts = [
+                xla.in_memory(each, never=self.errors[0] < 0).sum() for each in close(distances)
+            ]
+        else:  # A loop down the units keeps the runs in the vector lanes, as a sum would not.
+            counts = lax.fori_loop(1, len(distances), add, close(distances[0]), unroll=7)
+        doubts = [(n > 1) | (d < _MARGIN * e) for n, d, e in zip(counts, *self, strict=True)]
+        return functools.reduce(jnp.logical_or, doubts).any()
 
     def settle(self, distances: Array, directly: Callable[[Array], Array]) -> Array:
         """The distances, with each that is in doubt worked out `directly` from its flat index."""

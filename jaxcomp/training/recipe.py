@@ -35,6 +35,7 @@ def write(study: Study, curves: list[list[str]]) -> dict[str, str]:
         )
 
     def stored(value: object, name: str = "") -> object:
+        value = value.item() if isinstance(value, np.number) else value
         try:
             meant = ((rule, field_for(rule, name)) for rule in axes.rules)
             setting = any(

@@ -1,6 +1,7 @@
 """Carrying out a plan of one run, from its start or from a later state."""
 
 import dataclasses
+import functools
 import warnings
 from typing import Any
 
@@ -39,7 +40,7 @@ class Outcome:
         """The state before the first update."""
         return self._alone(self.first)
 
-    @property
+    @functools.cached_property
     def state(self) -> State:
         """The last state that had not overflowed."""
         return self._alone(self.reached[-1].health.states)
