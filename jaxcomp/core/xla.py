@@ -8,7 +8,7 @@ becomes one native function, with real branches and no dispatch between operatio
 import contextvars
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -42,7 +42,7 @@ _INLINE_PRIMITIVES = frozenset(
     reduce_and reduce_max reduce_min reduce_or reduce_prod reduce_sum rem reshape rev round rsqrt
     scan select_n shift_left shift_right_arithmetic sign sin slice
     split sqrt square squeeze stack stop_gradient sub tanh tile
-    transpose unstack while xor""".split()  # noqa: SIM905
+    transpose unstack while xla_metadata_value xor""".split()  # noqa: SIM905
 )
 
 
@@ -154,9 +154,8 @@ def one_kernel(function: Callable[..., Any], *args: Any, in_place: bool = False)
         inputs = constants, leaves[in_place:]
         return lax.optimization_barrier((evaluate(constants, *leaves), inputs))
 
-    (first, *others), inputs = kernel(traced.consts, leaves)
-    first = set_xla_metadata(first, xla_cpu_small_call="true", inlineable="false")
-    return jax.tree.unflatten(structure, lax.optimization_barrier(([first, *others], inputs))[0])
+    results, inputs = kernel(traced.consts, leaves)
+    return jax.tree.unflatten(structure, lax.optimization_barrier((_marked(results), inputs))[0])
 
 
 def whole_step(step: Callable[..., Any]) -> Callable[..., Any]:
@@ -165,9 +164,25 @@ def whole_step(step: Callable[..., Any]) -> Callable[..., Any]:
     From jax 0.12, XLA breaks up a loop that several cores could share, unless its body is itself
     one kernel. Earlier versions would only be slowed by that.
     """
-    if jax.__version_info__ < (0, 12):
+    if jax.__version_info__ < (0, 12) or not tuning():
         return step
-    return lambda *args: one_kernel(step, *args)
+
+    def call(*args: Any) -> Any:
+        traced, shapes = jax.make_jaxpr(step, return_shape=True)(*args)
+        evaluate = functools.partial(jax.core.eval_jaxpr, traced.jaxpr, traced.consts)
+        if set(_primitives(traced)) <= _INLINE_PRIMITIVES:
+            results = _marked(jax.jit(evaluate)(*jax.tree.leaves(args)))
+        else:
+            results = evaluate(*jax.tree.leaves(args))
+        return jax.tree.unflatten(jax.tree.structure(shapes), results)
+
+    return call
+
+
+def _marked(results: Sequence[Array]) -> list[Array]:
+    """The results of a call, with the request that it be compiled as one kernel."""
+    first = set_xla_metadata(results[0], xla_cpu_small_call="true", inlineable="false")
+    return [first, *results[1:]]
 
 
 def fori(begin: Any, end: Any, step: Callable[[Any, Any], Any], first: Any) -> Any:

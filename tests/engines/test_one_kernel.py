@@ -47,23 +47,23 @@ def test_no_step_is_dispatched_operation_by_operation(
         jc.sweep(rule, X, Y, over=over, units=units, steps=5, curves=[], engine=engine, tile=runs)
 
     (program,) = tmp_path.glob("*advance*after_optimizations.txt")
-    inside = fusions_in_kernels(program.read_text())
+    kernels = "".join(bodies_in_kernels(program.read_text()))
+    inside = set(re.findall(r"%([\w.-]+) = [^\n]* fusion\(", kernels))
     files = [path.name.partition("obj-file.")[2] for path in tmp_path.glob("*advance*.o")]
     apart = inside & {
         re.sub(r"^__compute_module_|(_kernel_module)?\.o$", "", name) for name in files
     }
     assert files
+    assert " while(" in kernels
     assert len(inside) >= 2
     assert not apart, f"jax {jax.__version__} broke the loop up"
 
 
-def fusions_in_kernels(text):
-    """The operations that lie, at any depth, in a call that is marked as one kernel."""
+def bodies_in_kernels(text):
+    """The computations that lie, at any depth, in a call that is marked as one kernel."""
     bodies = dict(re.findall(r"^(?:ENTRY )?%([\w.-]+) [^\n]*\{\n(.*?)^\}", text, re.M | re.S))
     waiting = re.findall(r"to_apply=%([\w.-]+).*xla_cpu_small_call", text)
-    fusions = set()
     while waiting:
         body = bodies[waiting.pop()]
-        fusions.update(re.findall(r"%([\w.-]+) = [^\n]* fusion\(", body))
+        yield body
         waiting += re.findall(r"(?:body|to_apply)=%([\w.-]+)", body)
-    return fusions
