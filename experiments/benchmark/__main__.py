@@ -7,7 +7,7 @@ import sys
 
 from experiments.benchmark import timing
 
-ONE_CORE = ("headline", "shapes", "interfaces")
+ONE_CORE = ("headline", "shapes", "interfaces", "studies")
 
 
 def main(parts):

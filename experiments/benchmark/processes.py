@@ -65,7 +65,8 @@ def command_line():
 
 def cores():
     setup = "X, y = load('digits'); over = {'window': np.linspace(0.1, 0.3, 256)}"
-    call = "jc.sweep(jc.LVQ21(), X, y, units=50, steps=50_000, over=over, progress=False)"
+    setup += "; rule = jc.LVQ21(jc.linear(0.03))"
+    call = "jc.sweep(rule, X, y, units=50, steps=50_000, over=over, progress=False)"
     one, two = (child(setup, call, cores, repeats=3) for cores in (1, 2))
     ratio = {"ratio": one["seconds"] / two["seconds"], "against": "one core"}
     yield {"work": "digits sweep, two cores"} | two | ratio
@@ -74,7 +75,9 @@ def cores():
 def growth():
     def sweep(rows=5000, steps=50_000, units=100, runs=32):
         options = f"units={units}, steps={steps}, seeds={runs}, start='samples', progress=False"
-        return child(f"X, y = blobs({rows}, 20)", f"jc.sweep(jc.LVQ3(), X, y, {options})")
+        return child(
+            f"X, y = blobs({rows}, 20)", f"jc.sweep(jc.LVQ3(jc.linear(0.03)), X, y, {options})"
+        )
 
     base = sweep()
     yield {"work": "sweep: 5,000 rows, 50,000 steps, 100 units, 32 runs"} | base
@@ -87,11 +90,11 @@ def growth():
 def memory():
     yield {"work": "digits sweep, 10,000 runs of 10,000 steps"} | child(
         "X, y = load('digits'); over = {'window': np.linspace(0.05, 0.3, 400)}",
-        "jc.sweep(jc.LVQ21(), X, y, units=50, steps=10_000, seeds=5, folds=5, over=over, "
-        "progress=False)",
+        "jc.sweep(jc.LVQ21(jc.linear(0.03)), X, y, units=50, steps=10_000, seeds=5, folds=5, "
+        "over=over, progress=False)",
     )
     yield {"work": "iris, one run of 1e8 steps"} | child(
-        "X, y = load('iris')", "jc.train(jc.LVQ1(), X, y, steps=10**8, progress=False).history"
+        "X, y = load('iris')", "jc.train(jc.LVQ1(1e-5), X, y, steps=10**8, progress=False).history"
     )
     yield {"work": "predict, 1e6 rows, 16 x 2,500"} | child(
         "X, _ = blobs(10**6, 16); run = jc.train(jc.WTA(), X[:9999], units=2500, steps=9999)",

@@ -65,7 +65,7 @@ def measure(name, features, units, runs, by_seed, double=False):
     example = rule.init(X[:units], y[:units])
     times = {}
     with jax.enable_x64(True) if double else contextlib.nullcontext():
-        for engine in ["auto", *choice.able(rule, example)]:
+        for engine in ["auto", *(e for e in choice.able(rule, example) if e != "kernel")]:
             # With large models, the engines that take all runs at once are slow beyond interest.
             most = {"wide": 2000, "stacked": 2000, "ganged": 0 if by_seed else 50_000}
             if engine not in most or (runs > 2 and features * units <= most[engine]):
