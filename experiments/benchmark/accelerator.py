@@ -14,6 +14,7 @@ from experiments.benchmark.datasets import blobs, load
 from experiments.benchmark.timing import first_and_best, seconds
 from jaxcomp import engines
 from jaxcomp.core import devices
+from jaxcomp.driving import feeder
 
 CPU, DEVICE = jax.devices("cpu")[0], jax.devices()[0]
 SHAPES = jc.linear, jc.cosine, jc.exponential, jc.inverse_time
@@ -94,11 +95,16 @@ def iris_ns(device, rates, steps=50_000):
 
 
 def schedules():
-    """What distinct schedules cost: with the training loop taken out, and on a CPU."""
+    """What distinct schedules cost the host of an accelerator, and what they cost a CPU."""
     rates = np.linspace(0.01, 0.05, 4096)
-    with mock.patch.object(engines, "advance", lambda engine, rule, states, feed: states):
-        idle = iris_ns(DEVICE, [jc.linear(rate) for rate in rates])
-    yield {"work": "All but the training loop, 4,096 linear schedules", "ours_ns": idle}
+    table = jax.device_put(np.zeros((4096, len(rates)), np.float32))
+    with (  # The accelerator's path, less the two things that the accelerator itself does.
+        mock.patch.object(devices, "on_cpu", lambda: False),
+        mock.patch.object(engines, "advance", lambda engine, rule, states, feed: states),
+        mock.patch.object(feeder, "_overlaid", lambda *args: table),
+    ):
+        host = iris_ns(DEVICE, [jc.linear(rate) for rate in rates])
+    yield {"work": "The host's share, 4,096 linear schedules", "ours_ns": host}
     cosine = iris_ns(CPU, [jc.cosine(rate) for rate in rates[:3000]])
     slower = cosine / iris_ns(CPU, list(rates[:3000]))
     yield {"work": "CPU, 3,000 cosine schedules", "ours_ns": cosine, "over_constant": slower}

@@ -22,7 +22,7 @@ def row(work, call, count, peer, peer_seconds, **more):
 
 
 def lvq_start(X, y, units):
-    return jc.train(jc.LVQ21(), X, y, units=units, steps=1).start
+    return jc.train(jc.LVQ21(0.01), X, y, units=units, steps=1).start
 
 
 def lvq_sweep(name, units, rates, windows, steps):

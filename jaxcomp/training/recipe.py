@@ -35,7 +35,7 @@ def write(study: Study, curves: list[list[str]]) -> dict[str, str]:
         )
 
     def stored(value: object, name: str = "") -> object:
-        value = value.item() if isinstance(value, np.number) else value
+        value = _with_plain_numbers(value)
         try:
             meant = ((rule, field_for(rule, name)) for rule in axes.rules)
             setting = any(
@@ -63,6 +63,13 @@ def write(study: Study, curves: list[list[str]]) -> dict[str, str]:
     }
     arrays = pack({str(number): array for number, array in enumerate(encoder.arrays)})
     return {"recipe": json.dumps(recipe), "recipe_arrays": base64.b64encode(arrays).decode()}
+
+
+def _with_plain_numbers(value: object) -> object:
+    """A number or a named schedule without NumPy scalars, which would each be a stored array."""
+    if isinstance(value, schedules.Shape):
+        return value.bind(**{n: _with_plain_numbers(v) for n, v in value.fields().items()})
+    return value.item() if isinstance(value, np.number) else value
 
 
 class Recipe:
