@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import xarray
 from sklearn.base import clone
 from sklearn.exceptions import InconsistentVersionWarning
 
@@ -16,6 +17,7 @@ import jaxcomp as jc
 
 STORED = Path(__file__).parents[1] / "fixtures" / "release_0da03fd"
 ANSWERS = json.loads((STORED / "answers.json").read_text())
+VERSION_2 = json.loads((STORED.parent / "version2.json").read_text())
 MODEL_FILES = [name for name in ANSWERS if name.endswith(".jaxcomp")]
 ESTIMATORS = ["LVQClassifier", "VectorQuantizer", "SelfOrganizingMap", "HebbianPCA"]
 
@@ -98,3 +100,22 @@ def test_a_report_on_ojas_rule_opens():
     assert_has_every_field(report)
     assert report.table() == stored["table"]
     assert repr(report).endswith(stored["verdict"])
+
+
+def test_a_standardized_run_of_format_version_2_opens_and_resumes(rows):
+    (X, y), stored = rows, VERSION_2["run"]
+    run = jc.load(STORED.parent / "version2_run.jaxcomp")
+    assert run.state.weights.tolist() == stored["weights"]
+    assert_as_stored(run.predict(X[::10]), stored["predictions"])
+    assert_as_stored(run.resume(X, y).state.weights, stored["resumed"])
+
+
+def test_a_study_of_format_version_2_ranks_and_gives_back_its_runs(rows):
+    results, stored = xarray.load_dataset(STORED.parent / "version2_sweep.nc"), VERSION_2["sweep"]
+    assert results.attrs["format_version"] == 2
+    assert_as_stored(jc.ranking(results)["mean"], stored["means"])
+    assert jc.best_rule(results).describe() == stored["best"]
+
+    run = jc.run_from(results, rule="GMLVQ", units=6, rate="linear", fold=1)
+    assert run.state.weights.tolist() == stored["weights"]
+    assert_as_stored(run.predict(rows[0][::10]), stored["predictions"])
