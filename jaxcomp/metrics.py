@@ -163,7 +163,8 @@ def _topographic_errors(rule: Map, state: State, X: Array) -> Array:
 
 
 def _costs(rule: Map, state: State, X: Array) -> Array:
-    return rule.costs(state, X, rule.winners(state, X), rule.prepare_curves(state))
+    moments = None if len(X) < len(state.weights) else rule.prepare_curves(state)
+    return rule.costs(state, X, rule.winners(state, X), moments)
 
 
 def _distances(rule: PrototypeRule, state: State, X: Array) -> Array:

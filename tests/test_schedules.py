@@ -58,3 +58,8 @@ def test_a_schedule_carries_on_across_pages(float64):
 def test_a_wrong_setting_is_refused_by_name(make, message):
     with pytest.raises((ValueError, TypeError), match=message):
         make()
+
+
+@pytest.mark.parametrize("shape", [jc.linear, jc.cosine, jc.exponential, jc.inverse_time])
+def test_a_shape_holds_its_end_past_the_horizon(shape):
+    assert shape(0.5, 0.1).over(10)(30) == pytest.approx(0.1)

@@ -99,9 +99,9 @@ def schedules():
     rates = np.linspace(0.01, 0.05, 4096)
     table = jax.device_put(np.zeros((4096, len(rates)), np.float32))
     with (  # The accelerator's path, less the two things that the accelerator itself does.
-        mock.patch.object(devices, "on_cpu", lambda: False),
+        mock.patch.object(devices, "on_cpu", return_value=False),
         mock.patch.object(engines, "advance", lambda engine, rule, states, feed: states),
-        mock.patch.object(feeder, "_overlaid", lambda *args: table),
+        mock.patch.object(feeder, "_overlaid", return_value=table),
     ):
         host = iris_ns(DEVICE, [jc.linear(rate) for rate in rates])
     yield {"work": "The host's share, 4,096 linear schedules", "ours_ns": host}

@@ -150,9 +150,14 @@ def splits(table: "Table", folds: int, repeats: int, column: str | None) -> dict
     codes = None if table.y is None else np.unique(table.y, return_inverse=True)[1]
     stratified = codes is not None and np.bincount(codes).max() >= folds
     name = "Stratified" * bool(stratified) + "Group" * (groups is not None) + "KFold"
-    splitters = (
-        getattr(model_selection, name)(folds, shuffle=True, random_state=repeat)
-        for repeat in range(repeats)
-    )
-    pairs = [pair for splitter in splitters for pair in splitter.split(table.X, codes, groups)]
+    kind = getattr(model_selection, name)
+
+    def split(repeat: int) -> Any:
+        if groups is None or not stratified:
+            return kind(folds, shuffle=True, random_state=repeat).split(table.X, codes, groups)
+        # This splitter's own shuffle is faulty in scikit-learn 1.6, so the groups are renamed.
+        renamed = np.random.default_rng(repeat).permutation(number)
+        return kind(folds).split(table.X, codes, renamed[np.unique(groups, return_inverse=True)[1]])
+
+    pairs = [pair for repeat in range(repeats) for pair in split(repeat)]
     return {"folds": pairs, "groups": groups}

@@ -134,7 +134,8 @@ class Curves:
         if self._held_out and not any(name.startswith(TRAIN) for name in names):
             spans[:, 0], every = spans[:, 1], every[:, 1:]
         longest = int(max(every.sum(axis=1).max(), (spans[:, 2] - spans[:, 0]).max()))
-        how = Scoring(names, self._functions, self._held_out, self._classes)
+        few_rows = len(self.plan.data.X) < self.plan.units
+        how = Scoring(names, self._functions, self._held_out, self._classes, few_rows=few_rows)
         if teams is not None:
             how = how._replace(block=longest + -longest % how.block, whole=True)
         if {"auc", f"{TRAIN}auc"} & names:

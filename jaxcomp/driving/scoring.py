@@ -26,6 +26,7 @@ class Scoring(NamedTuple):
         block: The rows in a block.
         room: The most rows of any fold, for a curve that ranks them; otherwise 0.
         whole: Whether one block holds all the rows, so that there is no loop.
+        few_rows: Whether the units outnumber the rows, so that nothing is prepared for each unit.
     """
 
     names: frozenset[str]
@@ -35,6 +36,7 @@ class Scoring(NamedTuple):
     block: int = 256
     room: int = 0
     whole: bool = False
+    few_rows: bool = False
 
 
 class Runs(NamedTuple):
@@ -62,7 +64,7 @@ def _of_run(
 ) -> dict[str, Array]:
     """One run's curves, on the rows that `span` marks in the tables' index."""
     rule, state, (begin, middle, end) = rule.bind(**run.values), run.states, span
-    prepared, dtype = rule.prepare_curves(state), state.weights.dtype
+    prepared, dtype = None if scoring.few_rows else rule.prepare_curves(state), state.weights.dtype
     prefixes = (TRAIN, "") if scoring.held_out else ("",)
 
     def wanted(name: str) -> bool:

@@ -39,7 +39,7 @@ class Block(NamedTuple):
 
     Attributes:
         classes: How many classes there are, or 0 if curves by class are not wanted.
-        prepared: What `Rule.prepare_curves` made of the state.
+        prepared: What `Rule.prepare_curves` made of the state, or None if that would not pay.
     """
 
     X: Array

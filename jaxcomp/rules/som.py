@@ -55,7 +55,7 @@ class Map(PrototypeRule):
     def costs(self, state: State, X: Array, winners: Winners, moments: Any) -> Array:
         """`[rows]`, Kohonen's cost `sum_k h(k, c) |x - w_k|^2 / 2` of each row, with winner c."""
         winner = winners.units[0]
-        if self.distance == "cosine":
+        if moments is None:
             return _each(
                 lambda row: jnp.sum(self.h(row[1]) * self.distances(state, row[0])) / 2, (X, winner)
             )

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxcomp as jc
+from jaxcomp.engines.blocks import Doubt
 
 
 def codebook(weights):
@@ -81,19 +82,20 @@ def test_rare_sentinels_do_not_mislead_the_automatic_engine(engines_run):
     rng = np.random.default_rng(0)
     y = np.arange(5000) % 4
     X = rng.normal(size=(5000, 100)) + 4 * np.eye(100)[y]
-    X[:10, 7] = 99999
+    rare = rng.choice(5000, 10, replace=False)
+    X[rare, 7] = 99999
     run = jc.train(jc.OLVQ1(0.3), X, y, units=200, steps=30_000)
     plain = jc.train(jc.OLVQ1(0.3), X, y, units=200, steps=30_000, engine="plain")
     assert engines_run == {"blocked", "plain"}
-    np.testing.assert_array_equal(run.predict(X[:10]), plain.predict(X[:10]))
-    assert (run.predict(X[:10]) == y[:10]).all()
+    np.testing.assert_array_equal(run.predict(X[rare]), plain.predict(X[rare]))
+    assert (run.predict(X[rare]) == y[rare]).all()
 
 
 @pytest.mark.parametrize("engine", ["auto", "blocked", "ganged"])
 def test_ties_on_binary_rows_go_to_the_lowest_unit(float64, engine):
-    rng = np.random.default_rng(0)
-    X, order = rng.integers(2, size=(3000, 100)).astype(float), rng.integers(3000, size=300)
-    rates, weights = np.geomspace(0.3, 0.001, 300), X[:400].copy()
+    rng = np.random.default_rng(1)
+    X, order = 1.0 * (rng.random((3000, 100)) < 0.1), rng.integers(3000, size=300)
+    rates, weights = np.geomspace(0.3, 0.001, 300), 1.0 * (rng.random((400, 100)) < 0.1)
     run = jc.train(jc.WTA(rates), X, start=weights, order=order, engine=engine)
     for x, rate in zip(X[order], rates, strict=True):
         winner = np.sum((x - weights) ** 2, axis=1).argmin()
@@ -152,3 +154,9 @@ def test_fast_engines_choose_the_plain_loops_winners(kind, spread, seed):
             weights = np.asarray(before.weights if step else X[:120], float)
             d = np.sum((X[job["order"][step]] - weights[[fast[step], plain[step]]]) ** 2, axis=1)
             assert 0 < abs(d[0] - d[1]) < 1e-6 * d[0]
+
+
+@pytest.mark.parametrize(("rival", "doubted"), [(500.1, True), (500.3, False)])
+def test_one_rival_within_the_error_raises_a_doubt(rival, doubted):
+    doubt = Doubt([np.float32(500)], [np.float32(0.1)])
+    assert doubt.arises(jax.numpy.array([900, 500, rival])) == doubted

@@ -75,14 +75,32 @@ def test_the_mean_update_descends_the_cost_with_winners_held(float64, iris):
 
 
 @pytest.mark.parametrize("case", ["plain", "gaps", "cosine"])
-def test_kohonens_cost_is_its_definition(iris, case):
-    X, W = with_gaps(iris[0]) if case == "gaps" else iris[0], iris[0][::13] + 0.1
+@pytest.mark.parametrize("rows", [5, 150])
+def test_kohonens_cost_is_its_definition(iris, case, rows):
+    X, W = (with_gaps(iris[0]) if case == "gaps" else iris[0])[:rows], iris[0][::13] + 0.1
     options = {"gaps": {"missing": "ignore"}, "cosine": {"distance": "cosine"}}.get(case, {})
     run = run_of(jc.SOM(GRID, **options), W)
     x, w = (v / np.linalg.norm(v, axis=1)[:, None] if case == "cosine" else v for v in (X, W))
     d = np.nansum((x[:, None] - w) ** 2, axis=-1)
     expected = np.sum(gaussian(GRID, 0.9)[d.argmin(axis=1)] * d, axis=1).mean() / 2
     assert jc.metrics.kohonen_cost(run, X, radius=0.9) == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_cost_curve_of_a_map_with_more_units_than_rows_is_its_metric(iris):
+    run = jc.train(jc.SOM(jc.Grid.hexagonal(7, 9), radius=0.9), iris[0][:20], steps=5)
+    on_many = jc.metrics.kohonen_cost(run, np.tile(iris[0][:20], (10, 1)))
+    assert run.history["cost"][-1] == pytest.approx(on_many, rel=1e-4)
+
+
+@pytest.mark.parametrize("case", [{}, {"missing": "ignore"}])
+def test_each_rows_cost_is_the_same_directly(float64, iris, case):
+    rule, X = jc.SOM(GRID, radius=0.9, **case), with_gaps(iris[0]) if case else iris[0]
+    state = rule.init(iris[0][::13] + 0.1)
+    direct, expanded = (
+        rule.costs(state, X, rule.winners(state, X), moments)
+        for moments in (None, rule.prepare_curves(state))
+    )
+    np.testing.assert_allclose(direct, expanded, rtol=1e-4)
 
 
 @pytest.mark.parametrize("kind", [jc.SOM, jc.BatchSOM])

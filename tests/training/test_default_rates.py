@@ -8,6 +8,7 @@ import warnings
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 import jaxcomp as jc
 from jaxcomp.estimators import LVQClassifier
@@ -38,6 +39,13 @@ def gain(run, X, y):
 @pytest.mark.parametrize(("table", "units"), [(shifted, 2), (in_a_row, 5)])
 def test_no_default_run_wrecks_its_start(kind, table, units):
     assert gain(jc.train(kind(), *table(0), units=units), *table(1)) > -0.03
+
+
+@pytest.mark.parametrize("kind", RULES)
+def test_a_default_run_still_gains_where_it_can(kind):
+    X, y = load_digits(return_X_y=True)
+    run = jc.train(kind(), X[::2], y[::2], units=10, start="samples")
+    assert gain(run, X[1::2], y[1::2]) > 0.1
 
 
 @pytest.mark.parametrize("steps", [None, 300, 200_000])

@@ -344,3 +344,9 @@ def test_four_rules_compile_few_programs_and_a_second_table_none():
             progress=False,
         )
         assert len(compiled) <= most
+
+
+def test_a_first_phase_that_diverged_marks_its_runs():
+    first, job = jc.LVQ1(3.0), {"units": 3, "steps": 20, "curves": []}
+    assert jc.sweep(jc.LVQ1(0.0), X, Y, start=first, **job).diverged.item()
+    assert not jc.sweep(jc.LVQ1(0.0), X, Y, start=jc.LVQ1(0.01), **job).diverged.item()

@@ -268,6 +268,20 @@ def test_a_run_diverges_at_ten_times_the_datas_reach(far, diverged):
     assert jc.sweep(rule, rows, [0, 1], start=start, order=[0]).diverged.item() == diverged
 
 
+def test_a_run_that_comes_back_has_still_diverged():
+    # Two pushes throw the units out to 11, and two pulls bring them back to 9.5.
+    rule, rows = jc.LVQ1(np.array([23.0, 23.0, 0.15, 0.15])), [[1.0], [-1.0]]
+    job = {"start": rule.init([[0.5], [-0.5]], [1, 0]), "order": [0, 1, 0, 1]}
+    assert not jc.sweep(rule, rows, [0, 1], checkpoints=1, **job).diverged.item()
+    assert jc.sweep(rule, rows, [0, 1], checkpoints=2, **job).diverged.item()
+
+
+def test_a_curve_is_measured_at_the_settings_of_its_step(iris):
+    run = jc.train(jc.SOM(jc.Grid.rectangular(3, 3), radius=jc.linear(3, 0.5)), iris[0], steps=50)
+    last = jc.metrics.kohonen_cost(run, iris[0], radius=3 - 2.5 * 49 / 50)
+    assert run.history["cost"][-1] == pytest.approx(last, rel=1e-4)
+
+
 def test_a_maps_start_on_a_wide_table_needs_no_full_decomposition(monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1100, 1500)) * np.append([30, 20], np.ones(1498))
