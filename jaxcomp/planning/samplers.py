@@ -50,16 +50,16 @@ class Sampler(Edition):
             return jnp.asarray(x, float), label
 
         examples = jax.eval_shape(lambda: (jax.random.key(0), jnp.zeros((), int)))
+        super().__init__(pair, *examples)
         traced, shapes = jax.make_jaxpr(pair, return_shape=True)(*examples)
-        # JAX reuses its conversion of an array while that lives, even if the array has changed.
-        jaxpr = traced.jaxpr
         constants = [c if isinstance(c, Array) else np.array(c) for c in traced.consts]
+        copied = traced.replace(jaxpr=traced.jaxpr, consts=constants)
 
         def frozen(key: Array, step: Array) -> tuple[Array, Any]:
-            results = jax.core.eval_jaxpr(jaxpr, constants, key, step)
+            results = jax.core.eval_jaxpr(copied.jaxpr, copied.consts, key, step)
             return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
-        super().__init__(frozen, *examples)
+        self.function = frozen
 
     def table(self, seed: int, count: int, step: int = 0, first: int = 0) -> tuple[Array, Any]:
         """`[count, features]` draws at one step, from the seed's `first` on, and their labels."""

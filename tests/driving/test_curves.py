@@ -71,6 +71,27 @@ class Reading(jc.WTA):
         return jc.Gains(self.numbers[0], jc.nearest(distances))
 
 
+@pytest.mark.parametrize("reader", ["sampler", "rule", "curve"])
+def test_an_array_changed_in_place_takes_effect_though_a_program_holds_its_copy(reader):
+    numbers, held = np.zeros(1), []
+
+    class Scaled(jc.WTA):
+        def gains(self, distances, label, state):
+            gains = super().gains(distances, label, state)
+            return gains._replace(values=gains.values * numbers)
+
+    rule, rows, curves = {
+        "sampler": (jc.WTA(1.0), lambda key: numbers + 0 * jax.random.normal(key, (1,)), None),
+        "rule": (Scaled(1.0), [[1.0]], None),
+        "curve": (jc.WTA(1.0), [[1.0]], {"mine": lambda state, x, label: (x * numbers)[0]}),
+    }[reader]
+    for numbers[0] in (0.25, 0.5):
+        results = jc.sweep(rule, rows, start=[[0.0]], steps=1, curves=curves)
+        assert results["mine" if curves else "weights"].item() == numbers[0]
+        held.append(jax.jit(lambda x: x * numbers))
+        held[-1](jnp.ones(1))
+
+
 @pytest.mark.parametrize("reader", ["schedule", "sampler", "array", "rule", "curve"])
 def test_a_changed_variable_takes_effect(reader):
     numbers = Reading.numbers = np.zeros(1)

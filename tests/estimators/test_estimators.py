@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import jaxcomp as jc
+from jaxcomp.core import xla
 from jaxcomp.estimators import HebbianPCA, LVQClassifier, SelfOrganizingMap, VectorQuantizer
 
 WITH_PROTOTYPES = [LVQClassifier, VectorQuantizer, SelfOrganizingMap]
@@ -34,7 +35,9 @@ def two_gaussians(rows, features, share, seed=0):
 
 
 @pytest.fixture
-def compilations():
+def compilations(monkeypatch):
+    # Otherwise earlier tests' programs would decide when all are let go.
+    monkeypatch.setattr(xla, "_MOST_PROGRAMS", 10**9)
     events = []
 
     def listen(event, duration, **details):
