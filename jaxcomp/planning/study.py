@@ -137,7 +137,8 @@ class _Planner:
         positions = {field_for(rule, n): at for n, at in self.axes.positions(numbers).items()}
         swept = {field_for(rule, name): self.axes.values[name] for name in names}
         names, fields = list(swept), rule.fields()
-        unswept = {name: getattr(self.request, name, None) for name in JOB} | fields
+        asked = {name: getattr(self.request, name, None) for name in JOB}
+        unswept = asked | fields
         # An entry of a list that leaves a name out has the position -1.
         values = {
             name: [*(as_held(rule, name, v) if name in fields else v), unswept[name]]
@@ -161,8 +162,7 @@ class _Planner:
                     positions[name][members], return_inverse=True
                 )
                 settings.values[name] = [values[name][index] for index in used]
-            job = {name: getattr(self.request, name, None) for name in JOB}
-            job |= {name: value for name, value in chosen.items() if name not in fields}
+            job = asked | {name: value for name, value in chosen.items() if name not in fields}
             if hasattr(rule, "grid") and len(self.axes.rules) > 1:
                 job["units"] = None  # They are for the other rules.
             yield self._plan(settings, **job), numbers[members]
