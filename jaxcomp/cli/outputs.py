@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Self, TextIO
 
 from cyclopts import Parameter
 
-from jaxcomp.core.atomic import replacing
+from jaxcomp.core.atomic import is_other_than_a_file, replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -118,10 +118,12 @@ class Folder:
 
 def check_file(out: Path, read: Iterable[Path]) -> None:
     """Refuse, before any work, an output file that is a folder or one of the command's inputs."""
-    if out.exists() and not out.is_file():
+    if is_other_than_a_file(out):
         raise ValueError(f"--out must name a file, and {out} is not one")
-    if out.exists() and any(path.exists() and out.samefile(path) for path in read):
-        raise ValueError(f"{out} is an input of this command; choose another --out")
+    for path in read:
+        with contextlib.suppress(FileNotFoundError):
+            if out.samefile(path):
+                raise ValueError(f"{out} is an input of this command; choose another --out")
 
 
 def distinct(columns: Columns, others: Columns, prefix: str) -> dict[str, Iterable[object]]:

@@ -5,6 +5,7 @@ import errno
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def replacing(
     target = Path(os.path.realpath(path))
     if not target.parent.is_dir():
         raise FileNotFoundError(errno.ENOENT, "No such folder", str(Path(path).parent))
-    if target.exists() and not target.is_file():
+    if is_other_than_a_file(target):
         raise OSError(errno.EINVAL, "Not a regular file", str(path))
     temporary = target.with_name(f".partial-{secrets.token_hex(8)}{Path(path).suffix}")
     try:
@@ -40,6 +41,14 @@ def replacing(
                 set_aside(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def is_other_than_a_file(path: Path) -> bool:
+    """Whether a folder, device or pipe is there. It looks once, as a writer may move a file."""
+    try:
+        return not stat.S_ISREG(path.stat().st_mode)
+    except FileNotFoundError:
+        return False
 
 
 def _take_if_free(target: Path, file: Path) -> bool:

@@ -1,6 +1,7 @@
 """What commands write: nothing earlier is lost, and text stays text."""
 
 import io
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
-from jaxcomp.cli.outputs import Folder, distinct, write_csv
+from jaxcomp.cli.outputs import Folder, check_file, distinct, write_csv
 
 
 def contents(folder):
@@ -84,8 +85,29 @@ def test_commands_that_overlap_each_keep_what_they_find(tmp_path, monkeypatch, l
     assert contents(tmp_path) == expected
 
 
+@pytest.mark.parametrize("looks", range(1, 5))
+def test_a_file_may_be_set_aside_by_another_command_at_any_moment(tmp_path, monkeypatch, looks):
+    write(tmp_path, "old")
+    file, seen, look = tmp_path / "a.txt", [], os.stat
+
+    def look_and_lose(path, **options):
+        found = look(path, **options)
+        if path == file:
+            seen.append(path)
+            if len(seen) == looks:
+                file.rename(tmp_path / "aside.txt")
+        return found
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "stat", look_and_lose)
+        check_file(file, [Path(__file__)])
+        write(tmp_path, "new")
+    assert sorted(contents(tmp_path).values()) == ["new", "old"]
+    assert file.read_text() == "new"
+
+
 def test_every_file_survives_writers_that_finish_together(tmp_path):
-    together = threading.Barrier(8)
+    together = threading.Barrier(8, timeout=60)
 
     def command(number):
         with Folder(tmp_path).writing("a.txt") as path:
