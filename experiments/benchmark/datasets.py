@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_digits, load_iris
+from sklearn import datasets
+from sklearn.feature_extraction.image import extract_patches_2d
 
 #: Where Debian's dataset-fashion-mnist puts its files.
 FASHION = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
-#: A folder with letter_train.csv, whose last column is the class.
+#: A folder with letter_train.csv and the like, whose last column is the class.
 STATLOG = Path(os.environ.get("STATLOG", "statlog"))
+_STATLOG_SHAPES = {"letter": (15_000, 16, 26), "satimage": (4435, 36, 6), "shuttle": (43_500, 9, 7)}
 
 
 def blobs(rows, features, classes=4):
@@ -25,25 +27,28 @@ def blobs(rows, features, classes=4):
 
 @functools.cache
 def load(name):
-    """X in float32, and integer labels."""
-    X, y = {"iris": _iris, "digits": _digits, "letter": _letter, "fashion": _fashion}[name]()
+    """X in float32, and integer labels. A table with no labels has one class."""
+    if name in _STATLOG_SHAPES:
+        X, y = _statlog(name)
+    elif name in _MADE:
+        X, y = _MADE[name]()
+    else:
+        X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
     return np.ascontiguousarray(X, np.float32), np.unique(y, return_inverse=True)[1]
 
 
-def _iris():
-    return load_iris(return_X_y=True)
-
-
-def _digits():
-    return load_digits(return_X_y=True)
-
-
-def _letter():
-    if not (STATLOG / "letter_train.csv").exists():
-        print("Letter is absent (set STATLOG), so made data of its shape stand in.")
-        return blobs(15_000, 16, 26)
-    table = pd.read_csv(STATLOG / "letter_train.csv")
+def _statlog(name):
+    if not (path := STATLOG / f"{name}_train.csv").exists():
+        print(f"{path.name} is absent (set STATLOG), so made data of its shape stand in.")
+        return blobs(*_STATLOG_SHAPES[name])
+    table = pd.read_csv(path)
     return table.iloc[:, :-1], table.iloc[:, -1]
+
+
+def _patches(image, side):
+    """Every square of a photograph that comes with scikit-learn."""
+    squares = extract_patches_2d(datasets.load_sample_image(image), (side, side))
+    return squares.reshape(len(squares), -1) / np.float32(255), np.zeros(len(squares))
 
 
 def _fashion():
@@ -58,3 +63,13 @@ def _fashion():
 
     images = read("train-images-idx3-ubyte.gz", 16).reshape(-1, 784)
     return images / np.float32(255), read("train-labels-idx1-ubyte.gz", 8)
+
+
+_MADE = {
+    "fashion": _fashion,
+    "pixels": functools.partial(_patches, "china.jpg", 1),
+    "patches": functools.partial(_patches, "china.jpg", 4),
+    "flower pixels": functools.partial(_patches, "flower.jpg", 1),
+    "flower patches": functools.partial(_patches, "flower.jpg", 6),
+    "blobs": functools.partial(blobs, 500_000, 20, 50),
+}

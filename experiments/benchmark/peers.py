@@ -1,6 +1,7 @@
 """Timing other packages, each in a process of its own.
 
-Python peers run under PEER_PYTHON, since sklvq needs an older scikit-learn than jaxcomp does.
+Python peers run under PEER_PYTHON, so that they need not be installed beside jaxcomp. Each gives
+the seconds that it takes for one update or row, and any measures of its quality.
 """
 
 import json
@@ -30,7 +31,7 @@ cat(min(replicate(2, time(n[4]))) - min(replicate(2, time(2))))
 
 
 def r_class(X, y, start, steps, window=0.2):
-    """Seconds per LVQ2.1 update in R's class, less its fixed cost; NaN if it is absent."""
+    """LVQ2.1 in R's class, less its fixed cost."""
     if not shutil.which("Rscript"):
         return _absent("R's class")
     with tempfile.TemporaryDirectory() as folder:
@@ -39,11 +40,12 @@ def r_class(X, y, start, steps, window=0.2):
         Path(folder, "time.R").write_text(_R_CLASS)
         numbers = *X.shape, len(start.weights), steps, 2 * window / (1 + window**2)
         command = ["Rscript", Path(folder, "time.R"), folder, *map(str, numbers)]
-        return float(subprocess.run(command, capture_output=True, check=True).stdout) / steps
+        done = subprocess.run(command, capture_output=True, check=True)
+    return {"seconds": float(done.stdout) / steps}
 
 
 def python(peer, arrays, **options):
-    """What the function `peer` below returns for these arrays; NaNs if its package is absent."""
+    """What the function `peer` below returns for these arrays; NaN if its package is absent."""
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "arrays.npz"), *arrays)
         interpreter = os.environ.get("PEER_PYTHON", sys.executable)
@@ -57,7 +59,7 @@ def python(peer, arrays, **options):
         ]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == _ABSENT:
-        return {"seconds": _absent(peer), "accuracy": np.nan}
+        return _absent(peer)
     if done.returncode:
         raise RuntimeError(f"{peer} failed:\n{done.stderr}")
     return json.loads(done.stdout.splitlines()[-1])
@@ -65,35 +67,79 @@ def python(peer, arrays, **options):
 
 def _absent(peer):
     print(f"Not installed: {peer}")
-    return np.nan
+    return {"seconds": np.nan}
 
 
-def _best(call):
+def _best(call, count):
     times = []
     for _ in range(3):  # The first call compiles, in Numba's case.
         begin = time.perf_counter()
         call()
         times.append(time.perf_counter() - begin)
-    return {"seconds": min(times)}
+    return {"seconds": min(times) / count}
 
 
 def numbasom(X, side, steps):
     from numbasom import SOM
 
-    return _best(lambda: SOM((side, side)).train(X.astype(float), steps))
+    return _best(lambda: SOM((side, side)).train(X.astype(float), steps), steps)
 
 
-def xpysom(X, side, passes):
-    from xpysom import XPySom
+def numba_oja(X, rates, steps):
+    """What an expert would write: float32, with the runs innermost so that they vectorise."""
+    import numba
 
-    return _best(lambda: XPySom(side, side, X.shape[1], random_seed=0, xp=np).train(X, passes))
+    @numba.njit(fastmath=True)
+    def sweep(W, X, order, a):
+        (features, runs), y, pull, keep = W.shape, a.copy(), a.copy(), a.copy()
+        for row in order:
+            y[:] = 0
+            for f in range(features):
+                x = X[row, f]
+                for r in range(runs):
+                    y[r] += W[f, r] * x
+            for r in range(runs):
+                pull[r] = a[r] * y[r]
+                keep[r] = np.float32(1) - pull[r] * y[r]
+            for f in range(features):
+                x = X[row, f]
+                for r in range(runs):
+                    W[f, r] = keep[r] * W[f, r] + pull[r] * x
+
+    # A weight on a constant column would fade into subnormal numbers, which are slow.
+    W = np.outer(X.any(axis=0), np.ones(len(rates))).astype(np.float32) / X.shape[1] ** 0.5
+    order, a = np.random.default_rng(0).integers(len(X), size=steps), rates.astype(np.float32)
+    return _best(lambda: sweep(W.copy(), X, order, a), steps * len(a))
 
 
-def sklvq(X, y, X_test, y_test, rule):
-    import sklvq
+def faiss_search(X, weights):
+    import faiss
 
-    model = getattr(sklvq, rule)(random_state=0)
-    return _best(lambda: model.fit(X, y)) | {"accuracy": model.score(X_test, y_test)}
+    index = faiss.IndexFlatL2(X.shape[1])
+    index.add(weights)
+    return _best(lambda: index.search(X, 1), len(X))
+
+
+def faiss_kmeans(X, units):
+    import faiss
+
+    def fit():
+        kmeans = faiss.Kmeans(X.shape[1], units)
+        kmeans.train(X)
+        return kmeans.centroids[kmeans.index.search(X, 1)[1][:, 0]]
+
+    distortion = np.mean(np.sum((X - fit()) ** 2, axis=1), dtype=float)
+    return _best(fit, len(X)) | {"distortion": distortion}
+
+
+def fastersom(X, **options):
+    from fastersom import SOM
+
+    som = SOM(random_state=0, device="cpu", **options)
+    return _best(lambda: som.fit(X), len(X)) | {
+        "quantization error": som.quantization_error(X),
+        "topographic error": som.topographic_error(X),
+    }
 
 
 if __name__ == "__main__":

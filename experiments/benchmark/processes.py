@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import xarray
 
-from experiments.benchmark import headline, peers
+from experiments.benchmark import jobs, peers
 from experiments.benchmark.datasets import blobs, load
 from experiments.benchmark.timing import seconds
 
@@ -56,7 +56,7 @@ def command_line():
         ]
     X, y = load("digits")
     updates = sum(results.diverged.size * results.steps for results in made)
-    in_r = updates * peers.r_class(X, y, headline.lvq_start(X, y, made[0].units), 10**6)
+    in_r = updates * peers.r_class(X, y, jobs.lvq_start(X, y, made[0].units), 10**6)["seconds"]
     for line, both in times.items():
         for which, time in zip(("first", "again"), both, strict=True):
             ratio = {"ratio": in_r / time, "against": "R class"} if line == "sweep" else {}
