@@ -159,7 +159,7 @@ def _winners(rule: PrototypeRule, state: State, X: Array) -> tuple[Array, Array]
 
 
 def _topographic_errors(rule: Map, state: State, X: Array) -> Array:
-    return rule.topographic_errors(rule.winners(state, X))
+    return rule.topographic_errors(rule.winners(state, X, 2))
 
 
 def _costs(rule: Map, state: State, X: Array) -> Array:

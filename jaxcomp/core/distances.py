@@ -44,9 +44,14 @@ def measure(distance: str, x: Array, weights: Array, gaps: bool) -> Array:
 def by_feature(x: Iterable[Array], weights: Iterable[Array], gaps: bool = False) -> Array:
     """`|x - w|^2` for a few features that lie along the first axis. The other axes broadcast."""
     squares = [difference(*pair, gaps) ** 2 for pair in zip(x, weights, strict=True)]
-    while xla.tuning() and len(squares) > 1:  # On a CPU, one long chain would wait on itself.
-        squares = [sum(squares[i + 1 : i + 2], squares[i]) for i in range(0, len(squares), 2)]
-    return sum(squares[1:], squares[0])
+    return in_pairs(jnp.add, squares) if xla.tuning() else sum(squares[1:], squares[0])
+
+
+def in_pairs(combine: Callable[[Array, Array], Array], items: list[Array]) -> Array:
+    """Reduce as a tree, whose branches need not wait for each other as a chain's links do."""
+    while len(items) > 1:
+        items = [functools.reduce(combine, items[i : i + 2]) for i in range(0, len(items), 2)]
+    return items[0]
 
 
 def nearest(distances: Array) -> Array:
@@ -72,7 +77,7 @@ def _one_sample(name: str, distances: Array) -> Array:
 def best_two(table: Array) -> tuple[Array, Array]:
     """For each column of a `[units, n]` table: the `[2, n]` nearest units and their distances."""
     if not xla.tuning():
-        units = _by_minima(table, 2)
+        units = least_few(table, 2)
         return units, jnp.take_along_axis(table, units, axis=0)
 
     # On a CPU, one pass down the table keeps the columns in the vector lanes.
@@ -125,7 +130,7 @@ def sort_keys(distances: Array) -> Array:
     )
 
 
-def _by_minima(distances: Array, count: int) -> Array:
+def least_few(distances: Array, count: int) -> Array:
     """`[count, ...]`, the indices of the least values along the first axis."""
     keys = sort_keys(distances)
     units, found = lax.broadcasted_iota(jnp.int32, keys.shape, 0), []
@@ -145,7 +150,7 @@ SEARCH = "_nearest_units"
 
 @functools.partial(jax.jit, static_argnums=1)
 def _nearest_units(distances: Array, count: int) -> Array:
-    return _by_minima(distances, count)
+    return least_few(distances, count)
 
 
 def _search(count: int) -> Callable[[Array], Array]:

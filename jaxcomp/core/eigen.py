@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from jaxcomp.core.large_tables import slabs
+
 #: With more rows and more features than this, finding every axis would take seconds.
 _LARGE = 1000
 
@@ -9,9 +11,12 @@ _LARGE = 1000
 def principal_axes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The `[k]` eigenvalues of `<x x^T>`, largest first, and its `[k, features]` eigenvectors."""
     if len(rows) < rows.shape[1]:
-        _, singular_values, vectors = np.linalg.svd(rows, full_matrices=False)
+        _, singular_values, vectors = np.linalg.svd(
+            rows.astype(float, copy=False), full_matrices=False
+        )
         return singular_values**2 / len(rows), vectors
-    values, columns = np.linalg.eigh(rows.T @ rows / len(rows))
+    parts = (rows[some].astype(float, copy=False) for some in slabs(rows, fewest=2048))
+    values, columns = np.linalg.eigh(sum(part.T @ part for part in parts) / len(rows))
     return values[::-1].clip(0), columns.T[::-1]
 
 

@@ -1,7 +1,8 @@
-"""The two nearest units to each of many rows, a block of rows at a time."""
+"""The nearest unit, or the two nearest, to each of many rows, a block of rows at a time."""
 
+import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,19 +10,21 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 
 from jaxcomp.core import devices, xla
-from jaxcomp.core.distances import Leaders, best_two, by_feature, measure
+from jaxcomp.core.distances import Leaders, best_two, by_feature, in_pairs, least_few, measure
 
-_TABLE_CELLS = 2**16
-_FEW_FEATURES = 8
+_TABLE_CELLS = 2**20
+_FEW_FEATURES, _FEW_WEIGHTS = 5, 256
 _MOST_UNROLLED, _PASS_CELLS = 64, 160
+#: With more units than this, a sum of their marks could overflow.
+_MOST_MARKED = 2**15
 
 
 class Winners(NamedTuple):
-    """The winner and the runner-up of each row.
+    """The winner of each row and, if two were asked for, the runner-up.
 
     Attributes:
-        units: `[2, rows]`, their indices.
-        distances: `[2, rows]`, their distances as a rule sees them: squared, if Euclidean.
+        units: `[count, rows]`, their indices.
+        distances: `[count, rows]`, their distances as a rule sees them: squared, if Euclidean.
     """
 
     units: Array
@@ -33,57 +36,127 @@ def rounding(features: int, dtype: DTypeLike) -> float:
     return (4 + 2 * features**0.5) * float(jnp.finfo(dtype).eps)
 
 
-def by_distances(distances: Callable[[Array], Array], X: Array, units: int) -> Winners:
+def by_distances(distances: Callable[[Array], Array], X: Array, units: int, count: int) -> Winners:
     """Search with any function from a row to its `[units]` distances."""
-    return _in_blocks(lambda rows: _best_two(jax.vmap(distances, out_axes=1)(rows)), X, units)
+
+    def search(rows: Array) -> Winners:
+        table = jax.vmap(distances, out_axes=1)(rows)
+        return Winners(*(pair[:count] for pair in best_two(table)))
+
+    like = Winners(jnp.zeros(count, jnp.int32), jnp.zeros(count, X.dtype))
+    return _in_blocks(functools.partial(xla.one_kernel, search), X, units, like)
 
 
-def euclidean(X: Array, weights: Array) -> Winners:
-    """Search by squared Euclidean distance. The winners are those that direct differences give.
-
-    A matrix product ranks the units, and any block in which its rounding could have changed a
-    winner is done again directly.
-    """
+def euclidean(X: Array, weights: Array, count: int) -> Winners:
+    """Search by squared Euclidean distance. The winners are those that direct differences give."""
     units, features = weights.shape
+    if not devices.on_cpu() and features > _MOST_UNROLLED:
+        return by_distances(lambda x: measure("euclidean", x, weights, False), X, units, count)
+    if not devices.on_cpu():
+        return Winners(*(pair[:count] for pair in _in_passes(X, weights)))
+    method = _by_groups if features <= _FEW_FEATURES else _by_products
+    method = _directly if weights.size <= _FEW_WEIGHTS and features <= 8 else method
+    search = method(lax.stop_gradient(weights), min(count, units))
+    found = _in_blocks(search, lax.stop_gradient(X), units, jnp.zeros(min(count, units), jnp.int32))
+    found = jnp.broadcast_to(found, (count, len(X)))  # A lone unit is its own runner-up.
+    return Winners(found, jnp.sum((X[None] - xla.pick(weights, found)) ** 2, axis=-1))
 
-    if not devices.on_cpu() and features <= _MOST_UNROLLED:
-        return _in_passes(X, weights)
 
-    def direct_table(rows: Array) -> Array:
-        if features <= _FEW_FEATURES:
-            return by_feature(rows.T[:, None, :], weights.T[:, :, None])
-        return jax.vmap(lambda x: measure("euclidean", x, weights, gaps=False))(rows).T
+def _directly(weights: Array, count: int) -> Callable[[Array], Array]:
+    """For a small model: every distance, with a row in each vector lane."""
 
-    if features <= _FEW_FEATURES or not devices.on_cpu():
-        return _in_blocks(lambda rows: _best_two(direct_table(rows)), X, units)
+    def search(rows: Array, never: Array) -> Array:
+        columns = xla.in_memory(rows.T, never)
+        table = by_feature(columns[:, None], weights.T[:, :, None])
+        return best_two(xla.in_memory(table, never))[0][:count]
 
+    return lambda rows: xla.one_kernel(search, rows, _never(weights))
+
+
+def _by_groups(weights: Array, count: int) -> Callable[[Array], Array]:
+    """For few features: find the groups of units that hold the winners, then look inside them."""
+    (units, features), size = weights.shape, 4 if len(weights) < 512 else 8
+    groups = -(-units // size)
+    spare = (0, groups * size - units), (0, 0)
+    table = jnp.pad(jnp.where(jnp.isnan(weights), jnp.inf, weights), spare, constant_values=jnp.inf)
+    table = table.reshape(groups, size, features)
+
+    def search(rows: Array, never: Array) -> Array:
+        columns = xla.in_memory(rows.T, never)
+        members = table.transpose(1, 2, 0)[..., None]
+        least = in_pairs(_lesser, [by_feature(columns[:, None], w) for w in members])
+        best = best_two(xla.in_memory(least, never))[0][:count]
+        best = jnp.stack([best.min(axis=0), best.max(axis=0)][:count])  # So that ties go lowest.
+        members = xla.pick(table, best).transpose(3, 0, 2, 1).reshape(features, count * size, -1)
+        place = best_two(xla.in_memory(by_feature(columns[:, None], members), never))[0][:count]
+        group = jnp.where(place < size, best[:1], best[-1:])
+        return group * size + place % size
+
+    return lambda rows: xla.one_kernel(search, rows, _never(weights))
+
+
+def _lesser(a: Array, b: Array) -> Array:
+    """One instruction, where `jnp.minimum` takes three to look after NaN."""
+    return jnp.where(a < b, a, b)
+
+
+def _never(weights: Array) -> Array:
+    return weights[0, 0] ** 2 < 0
+
+
+def _by_products(weights: Array, count: int) -> Callable[[Array], Array]:
+    """A matrix product ranks the units. Any row that its rounding leaves in doubt is done again."""
+    units, features = weights.shape
     center = weights.mean(axis=0, keepdims=True)
-    centered = weights - center
-    offsets = jnp.sum(centered * (weights + center), axis=1, keepdims=True)
-    reach = jnp.linalg.norm(centered, axis=1).max()
-    loss = rounding(features, X.dtype) * reach
+    centered, spare = weights - center, (0, -units % 16)
+    across = jnp.pad(-2 * centered.T, ((0, 0), spare))
+    offsets = jnp.sum(centered * (weights + center), axis=1)
+    offsets = jnp.pad(offsets, spare, constant_values=jnp.inf)[None]
+    reach, away = jnp.linalg.norm(centered, axis=1).max(), jnp.linalg.norm(center)
 
-    def block(rows: Array) -> Winners:
-        # |x - w|^2, less a term that is the same for all units.
-        products = xla.product(-2 * centered, rows.T)
+    def rank(rows: Array, products: Array, never: Array) -> Array:
+        stored = functools.partial(xla.in_memory, never=never)
+        length = jnp.sqrt(jnp.sum((rows - center) ** 2, axis=1))
+        error = stored(rounding(features, rows.dtype) * reach * (length + 2 * away + reach))
+        # This is |x - w|^2 plus a term that is the same for all units, and is above 0.
+        table = products + offsets + stored(2 * length * reach + 2 * error)[:, None]
+        found, sure = _clear_leaders(table, error, count, stored)
 
-        def rank(products: Array) -> Winners:
-            def directly(pair: Array) -> Array:
-                return jnp.sum((rows[None] - weights[pair]) ** 2, axis=-1)
+        def redo(row: Array, found: Array) -> Array:
+            distances = stored(measure("euclidean", xla.pick(rows, row), weights, False))
+            return xla.put(found, least_few(distances, count), row, 1)
 
-            ranked = _best_two(offsets + products)
-            found = Winners(ranked.units, directly(ranked.units))
-            error = loss * (jnp.linalg.norm(rows, axis=1) + jnp.linalg.norm(center) + reach)
-            gap = ranked.distances[1] - ranked.distances[0]
-            sure = (gap > error) & (found.distances[1] > 256 * error)
-            return lax.cond(sure.all(), lambda: found, lambda: _best_two(direct_table(rows)))
+        return xla.where_true(~sure, redo, found)
 
-        return xla.one_kernel(rank, products)
-
-    return _in_blocks(block, X, units, inline=False)
+    return lambda rows: xla.one_kernel(rank, rows, xla.product(rows, across), _never(weights))
 
 
-def _in_passes(X: Array, weights: Array) -> Winners:
+def _clear_leaders(
+    table: Array, error: Array, count: int, stored: Callable[[Array], Array]
+) -> tuple[Array, Array]:
+    """The `[count, rows]` least columns of a positive table, and which rows have no near tie.
+
+    Positive numbers sort as their bits do, and a CPU vectorises only the integers' minimum. Each
+    column near the least adds `width + its index` to a sum, which so names a lone one.
+    """
+    whole, width = jnp.dtype(f"uint{8 * table.dtype.itemsize}"), table.shape[1]
+    keys, marks = lax.bitcast_convert_type(table, whole), width + jnp.arange(width, dtype=whole)
+    found: list[Array] = []
+    sure, passed = jnp.isfinite(error), jnp.zeros(len(table), whole)
+    for _ in range(count):
+        ahead = keys - passed[:, None]  # Those that are passed wrap round to the far end.
+        least = lax.bitcast_convert_type(ahead.min(axis=1) + passed, table.dtype)
+        limit = stored(lax.bitcast_convert_type(least + error, whole))
+        near = ahead <= (limit - passed)[:, None]
+        index = stored(jnp.where(near, marks[None], 0).sum(axis=1, dtype=whole)) - width
+        sure &= (index < width) & jnp.isfinite(lax.bitcast_convert_type(limit, table.dtype))
+        if width > _MOST_MARKED:
+            sure &= near.sum(axis=1) == 1
+        found, passed = [*found, index.astype(jnp.int32)], limit + 1
+    return jnp.stack(found), sure
+
+
+def _in_passes(X: Array, weights: Array) -> tuple[Array, Array]:
     """For an accelerator: each thread keeps one row's leaders, and no table is stored."""
     (units, features), columns = weights.shape, X.T
     # A pass visits a few units. With only one pass, XLA would repeat it for each result.
@@ -96,27 +169,23 @@ def _in_passes(X: Array, weights: Array) -> Winners:
         return leaders, None
 
     numbered = jnp.arange(len(passes)).reshape(-1, size), passes.reshape(-1, size, features)
-    return Winners(*lax.scan(visit, Leaders.none(columns[0]), numbered)[0].stacked(units))
+    return lax.scan(visit, Leaders.none(columns[0]), numbered)[0].stacked(units)
 
 
-def _best_two(table: Array) -> Winners:
-    return Winners(*best_two(table))
-
-
-def _in_blocks(
-    search: Callable[[Array], Winners], X: Array, units: int, inline: bool = True
-) -> Winners:
+def _in_blocks(search: Callable[[Array], Any], X: Array, units: int, like: Any) -> Any:
+    """`search` on any number of rows. Its results are `like` these, with a last axis of rows."""
     rows = len(X)
-    size = 256 if 256 * units <= _TABLE_CELLS else 64
-    size = min(rows, size if devices.on_cpu() else 16 * size)
+    size = 256 if 256 * units <= _TABLE_CELLS or X.shape[1] > _MOST_UNROLLED else 64
+    size = size if devices.on_cpu() else 16 * size
+    if rows <= size:
+        return search(X)
 
-    def fill(index: Array, found: Winners) -> Winners:
+    def fill(index: Array, found: Any) -> Any:
         begin = jnp.minimum(index * size, rows - size)
-        block = lax.dynamic_slice_in_dim(X, begin, size)
-        part = xla.one_kernel(search, block) if inline else search(block)
+        part = search(lax.dynamic_slice_in_dim(X, begin, size))
         return jax.tree.map(
             lambda whole, part: lax.dynamic_update_slice_in_dim(whole, part, begin, 1), found, part
         )
 
-    empty = Winners(jnp.zeros((2, rows), jnp.int32), jnp.zeros((2, rows), X.dtype))
+    empty = jax.tree.map(lambda part: jnp.zeros((len(part), rows), part.dtype), like)
     return lax.fori_loop(0, -(-rows // size), fill, empty)

@@ -208,6 +208,17 @@ def repeat_if(needed: Array, count: int, change: Callable[[Any, Any], Any], valu
     return functools.reduce(lambda value, index: change(index, value), range(count), value)
 
 
+def where_true(flags: Array, change: Callable[[Array, Any], Any], value: Any) -> Any:
+    """Fold `change(index, value)` over the indices of the true `flags`, which should be few."""
+    size = len(flags)
+    places = jnp.where(flags, jnp.arange(size, dtype=jnp.int32), size)
+
+    def step(carry: tuple[Array, Any]) -> tuple[Array, Any]:
+        return jnp.where(places > carry[0], places, size).min(), change(*carry)
+
+    return lax.while_loop(lambda c: c[0] < size, whole_step(step), (places.min(), value))[1]
+
+
 def in_memory(value: Array, never: Array) -> Array:
     """`value`, which a CPU then works out once and stores, and not again for each of its uses.
 

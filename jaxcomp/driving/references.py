@@ -36,7 +36,7 @@ def from_sampler(plan: Plan, rule: HebbianRule, step: int) -> Reference:
     assert sampler is not None
     affordable = min(_MOST_VALUES // features, _MOST_PRODUCTS // features**2)
     affordable //= 16 * len(plan.checkpoints) if sampler.drifts else 1
-    count = min(affordable, _DRAWS_A_STEP * max(plan.steps, 1000))
+    count: float = min(affordable, _DRAWS_A_STEP * max(plan.steps, 1000))
     moments: Any = sampler.second_moments
     if moments is not None:
         moments, count = np.asarray(moments(step) if callable(moments) else moments, float), np.inf
@@ -47,7 +47,7 @@ def from_sampler(plan: Plan, rule: HebbianRule, step: int) -> Reference:
         moments, count = valid.T @ valid / len(valid), len(valid)
     else:
         size = max(1, _BATCH_VALUES // features)
-        firsts, moments = range(0, max(count, 1), size), 0.0
+        firsts, moments = range(0, max(int(count), 1), size), 0.0
         with devices.host():
             for first in firsts:
                 X = np.asarray(

@@ -10,13 +10,14 @@ import numpy as np
 
 from jaxcomp import schedules
 from jaxcomp.core import xla
+from jaxcomp.core.large_tables import Table, joined
 from jaxcomp.driving import placement, workers
-from jaxcomp.planning.data import checked_rows
+from jaxcomp.planning.data import checked_rows, for_model
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
 
-#: Rows are padded to one of these counts, so a model needs at most two compiled shapes.
-_FEW_ROWS, _MANY_ROWS = 256, 8192
+#: Rows go a few or many at a time, so a model needs at most two compiled shapes.
+_FEW_ROWS, _FEWEST_MANY, _MOST_MANY, _VALUES = 256, 2048, 16_384, 2**18
 
 RowFunction = Callable[[Any, State, jax.Array], Any]
 
@@ -24,30 +25,39 @@ _compiled = xla.jit(lambda function, rule, state, X: function(rule, state, X), s
 
 
 def apply(function: RowFunction, rule: Rule, state: State, X: Any) -> Any:
-    """`function(rule, state, X)` as NumPy arrays, for checked `[rows, features]` data.
+    """`function(rule, state, X)` as NumPy arrays, for `[rows, features]` data, which it checks.
 
     The function's results must have rows on their leading axis. Define it once, at the top of a
     module, since each new function is compiled anew.
     """
-    table = checked_rows(X, state.weights.shape[1], getattr(rule, "gaps", False))
+    table = for_model(X, state.weights.shape[1])
     with placement.for_rows(X, len(table), table.shape[1], len(state.weights)):
         return _apply(function, rule, state, table)
 
 
-def _apply(function: RowFunction, rule: Rule, state: State, table: np.ndarray) -> Any:
-    size = _FEW_ROWS if len(table) <= _MANY_ROWS else _MANY_ROWS
+def _apply(function: RowFunction, rule: Rule, state: State, table: Table) -> Any:
+    (count, features), dtype = table.shape, jnp.result_type(float)
+    many = int(np.clip(_VALUES // features, _FEWEST_MANY, _MOST_MANY)) // _FEW_ROWS * _FEW_ROWS
+    size, gaps = _FEW_ROWS if count <= many // 2 else many, getattr(rule, "gaps", False)
     numbers = _settings(rule, state)
     bound, state = rule.bind(**numbers), state.replace(classes=None)
-    state = state.replace(weights=jax.device_put(np.asarray(state.weights, table.dtype)))
+    state = state.replace(weights=jax.device_put(np.asarray(state.weights, dtype)))
+
+    def read(begin: int) -> np.ndarray:
+        return checked_rows(table[begin : begin + size], features, gaps, first=begin)
 
     def work(begin: int, stop: threading.Event) -> Any:
-        rows = table[begin : begin + size]
-        padded = rows if len(rows) == size else np.resize(rows, (size, rows.shape[1]))
-        result = _compiled(function, bound, state, padded)
+        rows = read(begin)
+        result = _compiled(function, bound, state, joined([rows], size, dtype))
         return jax.tree.map(lambda values: np.asarray(values)[: len(rows)], result)
 
-    begins = range(0, len(table), size)
-    parts = dict(workers.run_all(work, begins))
+    begins = range(0, count, size)
+    try:
+        parts = dict(workers.run_all(work, begins))
+    except ValueError:  # Whichever worker found a bad cell, the message names the first.
+        for begin in begins:
+            read(begin)
+        raise
     return jax.tree.map(lambda *chunks: np.concatenate(chunks), *(parts[begin] for begin in begins))
 
 

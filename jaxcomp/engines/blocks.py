@@ -97,19 +97,9 @@ class Doubt(NamedTuple):
             (jnp.abs(distances - d[None]) <= 2 * e[None]) | (distances < _MARGIN * e[None])
             for d, e in zip(*self, strict=True)
         ]
-        size = distances.size
-        doubtful = jnp.where(
-            jnp.stack(close).any(axis=0).ravel(), jnp.arange(size, dtype=jnp.int32), size
-        )
-
-        def redo(carry: tuple[Array, Array]) -> tuple[Array, Array]:
-            unit, flat = carry
-            return jnp.where(doubtful > unit, doubtful, size).min(), put(flat, directly(unit), unit)
-
-        first = doubtful.min(), distances.ravel()
-        return lax.while_loop(lambda carry: carry[0] < size, xla.whole_step(redo), first)[
-            1
-        ].reshape(distances.shape)
+        doubtful = jnp.stack(close).any(axis=0).ravel()
+        settled = xla.where_true(doubtful, lambda n, d: put(d, directly(n), n), distances.ravel())
+        return settled.reshape(distances.shape)
 
 
 def over_blocks(feed: Feed, size: int, advance: Callable[[Block, Any], Any], carry: Any) -> Any:

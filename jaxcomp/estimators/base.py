@@ -13,6 +13,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxcomp.core import checks
+from jaxcomp.core.large_tables import Rescaled, Table, known_bounds
 from jaxcomp.estimators import batches
 from jaxcomp.planning.data import checked_rows
 from jaxcomp.planning.scaling import moments, offset_and_scale
@@ -21,8 +22,10 @@ from jaxcomp.training import Run
 from jaxcomp.training.classes import Saveable
 from jaxcomp.training.train import train
 
+#: A table of any other type is converted to the first of these.
+_KEPT_TYPES = [np.float64, np.float32, np.float16, np.int64, np.int32, np.int16, np.uint8]
 #: Cells are left for `train` and `predict` to check, since they name the one at fault.
-AS_FLOAT64: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": False}
+AS_NUMBERS: dict[str, Any] = {"dtype": _KEPT_TYPES, "ensure_all_finite": False}
 
 #: `partial_fit` gathers at least this many rows for a start, and waits no longer for a class.
 _FEWEST_GATHERED, _MOST_GATHERED = 30, 10_000
@@ -61,7 +64,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         rows, y = self._validated(X, y, reset=True)
         rule, scaled, options = self._prepared(rows, y)
         run = train(rule, scaled, y, progress=self.verbose, **options)
-        run.moments = moments(rows), moments(scaled)
+        raw = moments(rows)
+        run.moments = raw, (raw - [self.offset_, 0 * self.offset_]) / self.scale_
         return self._adopt(run, scaled)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
@@ -72,6 +76,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """
         fitted = self.__sklearn_is_fitted__()
         rows, y = self._validated(X, y, reset=not fitted and not hasattr(self, "_gathered"))
+        rows = rows.astype(float, copy=False)
         if fitted:
             self._recenter(rows)
         else:
@@ -80,25 +85,29 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
                 return self
             self.run_ = self._begun(rows, y)
             self.__dict__.pop("_gathered", None)
-        scaled = self._rescaled(rows)
+        scaled = self._rescaled(rows)[:]
         run = self._learned(scaled, y)
         self.n_samples_seen_ += fitted * len(rows)
         return self._adopt(run, scaled)
 
     def rescale(self, X: ArrayLike) -> np.ndarray:
         """`[rows, features]` in the coordinates of `run_`."""
+        return np.asarray(self._rows(X))
+
+    def _rows(self, X: ArrayLike) -> Rescaled:
+        """`rescale`, without a copy of the whole table."""
         if hasattr(self, "_gathered"):
             raise NotFittedError(f"{self._waiting(*self._gathered)}; give it more, or use fit")
         check_is_fitted(self)
-        return self._rescaled(validate_data(self, X, reset=False, **AS_FLOAT64))
+        return self._rescaled(validate_data(self, X, reset=False, **AS_NUMBERS))
 
-    def _prepared(self, rows: np.ndarray, y: Any) -> tuple[Rule, np.ndarray, dict[str, Any]]:
+    def _prepared(self, rows: np.ndarray, y: Any) -> tuple[Rule, Rescaled, dict[str, Any]]:
         """The rule, rescaled rows and options for `train`. These rows set the scaling."""
         rule = self._make_rule(rows, y)
         self.offset_, self.scale_ = offset_and_scale(rows, self._centers(rule), self.standardize)
         self.seed_, self.n_samples_seen_ = _seed(self.random_state), len(rows)
         scaled = self._rescaled(rows)
-        self._bounds = batches.bounds(scaled)
+        self._bounds = known_bounds(scaled)
         return rule, scaled, {"steps": self.steps, "seed": self.seed_} | self._options(y)
 
     def _with_gathered(self, rows: np.ndarray, y: Any) -> tuple[np.ndarray, Any]:
@@ -123,10 +132,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             f"{self._lacking(rows, y)} to start"
         )
 
-    def _rescaled(self, rows: np.ndarray) -> np.ndarray:
-        scaled = rows - self.offset_
-        scaled /= self.scale_
-        return scaled
+    def _rescaled(self, rows: np.ndarray) -> Rescaled:
+        return Rescaled(rows, self.offset_, self.scale_)
 
     def _chosen_rule(self, *arguments: object) -> Rule:
         """`rule` itself, or the rule that it names. None names the first of `_named_rules`."""
@@ -149,7 +156,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _validated(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> tuple[np.ndarray, Any]:
         """The rows, and the labels if the estimator has use for them."""
-        return validate_data(self, X, reset=reset, **AS_FLOAT64), None
+        return validate_data(self, X, reset=reset, **AS_NUMBERS), None
 
     def _make_rule(self, rows: np.ndarray, y: Any) -> Rule:
         """The rule to train, once it is known to suit this estimator."""
@@ -183,7 +190,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """`run_` after one update for each of these rescaled rows."""
         return batches.learn(self.run_, scaled, y, self._bounds)
 
-    def _adopt(self, run: Run, scaled: np.ndarray) -> Self:
+    def _adopt(self, run: Run, scaled: Table) -> Self:
         """Take up a run that has just learned from these rescaled rows."""
         self.run_ = run
         return self

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxcomp.core.large_tables import Table, known_bounds
 from jaxcomp.driving import placement
 from jaxcomp.planning import data
 from jaxcomp.planning.plan import plan_for_rows
@@ -15,12 +16,7 @@ from jaxcomp.training import Run, cells, single
 from jaxcomp.training.train import train
 
 
-def bounds(X: np.ndarray) -> np.ndarray:
-    """`[2, features]`, each column's least and greatest value."""
-    return np.array([np.fmin.reduce(X), np.fmax.reduce(X)])
-
-
-def begin(rule: Rule, X: np.ndarray, y: Any, options: dict[str, Any]) -> Run:
+def begin(rule: Rule, X: Table, y: Any, options: dict[str, Any]) -> Run:
     """The run that `train` would make with these options, before its first update."""
     _check_online(rule)
     run = train(rule, X, y, stop=1, progress=False, **options)
@@ -29,13 +25,13 @@ def begin(rule: Rule, X: np.ndarray, y: Any, options: dict[str, Any]) -> Run:
 
 
 def learn(run: Run, X: np.ndarray, y: Any, known: np.ndarray) -> Run:
-    """The run after one update for each row. `known`, the data's `bounds`, widens to hold them."""
+    """The run after one update for each row. `known`, the data's bounds, widens to hold them."""
     rule = run.rule
     _check_online(rule)
     rows = data.checked_rows(X, run.state.weights.shape[1], getattr(rule, "gaps", False))
     codes, classes = _codes(run, y)
     _warn_if_spent(rule, run.state, len(rows))
-    known[:] = low, high = bounds(np.concatenate([known, bounds(X)]))
+    known[:] = low, high = known_bounds(np.concatenate([known, known_bounds(X)]))
 
     batch = data.Data(rows, codes, classes, len(rows), low, high, sampler=None, columns=None)
     plan = plan_for_rows(rule, run.start, run.state, batch)

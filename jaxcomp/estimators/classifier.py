@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 from jaxcomp import metrics
 from jaxcomp.core import checks
 from jaxcomp.estimators import defaults
-from jaxcomp.estimators.base import AS_FLOAT64, Seed
+from jaxcomp.estimators.base import AS_NUMBERS, Seed
 from jaxcomp.estimators.prototypes import PrototypeEstimator
 from jaxcomp.planning import starts
 from jaxcomp.rules import names
@@ -86,7 +86,7 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """`[rows]`, the label of each row's nearest prototype."""
-        rows = self.rescale(X)
+        rows = self._rows(X)
         return self.run_.predict(rows)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
@@ -94,7 +94,7 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
 
         They are `metrics.class_scores`, which rank rows well but are not calibrated.
         """
-        rows = self.rescale(X)
+        rows = self._rows(X)
         return metrics.class_scores(View(self.run_), rows)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
@@ -103,7 +103,7 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def _validated(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> tuple[np.ndarray, Any]:
-        rows, y = validate_data(self, X, y, reset=reset, **AS_FLOAT64)
+        rows, y = validate_data(self, X, y, reset=reset, **AS_NUMBERS)
         check_classification_targets(y)
         return rows, y
 

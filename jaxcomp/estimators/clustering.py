@@ -9,6 +9,7 @@ from sklearn.base import ClusterMixin
 
 from jaxcomp import maps, metrics
 from jaxcomp.core import checks
+from jaxcomp.core.large_tables import Rescaled, Table
 from jaxcomp.estimators import batches, revival
 from jaxcomp.estimators.base import Seed
 from jaxcomp.estimators.prototypes import PrototypeEstimator
@@ -33,17 +34,17 @@ class _Quantizer(ClusterMixin, PrototypeEstimator):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """`[rows]`, each row's winning unit, or its cluster on a map with `n_clusters`."""
-        return self._assign(self.rescale(X))
+        return self._assign(self._rows(X))
 
     def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
         """Minus the mean distance to the winner, in `rescale`'s coordinates."""
-        rows = self.rescale(X)
+        rows = self._rows(X)
         return -metrics.quantization_error(View(self.run_), rows)
 
-    def _assign(self, scaled: np.ndarray) -> np.ndarray:
+    def _assign(self, scaled: Table) -> np.ndarray:
         return self.run_.predict(scaled)
 
-    def _adopt(self, run: Run, scaled: np.ndarray) -> Self:
+    def _adopt(self, run: Run, scaled: Table) -> Self:
         self.run_ = run
         self.labels_ = self._assign(scaled)
         return self
@@ -94,7 +95,7 @@ class VectorQuantizer(_Quantizer):
             checks.count("n_prototypes", self.n_prototypes)
         return {"units": self.n_prototypes, "start": "kmeans"}
 
-    def _prepared(self, rows: np.ndarray, y: Any) -> tuple[Rule, np.ndarray, dict[str, Any]]:
+    def _prepared(self, rows: np.ndarray, y: Any) -> tuple[Rule, Rescaled, dict[str, Any]]:
         self.__dict__.pop("_wins", None)
         return super()._prepared(rows, y)
 
@@ -197,11 +198,11 @@ class SelfOrganizingMap(_Quantizer):
         sides = [side for side in (self.rows, self.columns) if side is not None] or [even]
         return _TOPOLOGIES[self.topology](sides[0], sides[-1], self.toroidal)
 
-    def _assign(self, scaled: np.ndarray) -> np.ndarray:
+    def _assign(self, scaled: Table) -> np.ndarray:
         units = self.run_.predict(scaled)
         return units if self.unit_clusters_ is None else self.unit_clusters_[units]
 
-    def _adopt(self, run: Run, scaled: np.ndarray) -> Self:
+    def _adopt(self, run: Run, scaled: Table) -> Self:
         self.unit_clusters_ = None
         if self.n_clusters is not None:
             self.unit_clusters_ = maps.cluster_units(run, self.n_clusters)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from jaxcomp.core import checks
+from jaxcomp.core.large_tables import Rescaled, Table, by_column, known_bounds
 from jaxcomp.estimators.base import Estimator, Seed
 from jaxcomp.planning import data
 from jaxcomp.rules import names
@@ -63,7 +64,7 @@ class HebbianPCA(Estimator):
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """`[rows, components]`, the outputs `w.x` for the centered rows."""
-        rows = self.rescale(X)
+        rows = self._rows(X)
         return self.run_.predict(rows).astype(float)
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
@@ -81,11 +82,11 @@ class HebbianPCA(Estimator):
             )
         if isinstance(rule, Oja) and self.n_components > 1:
             raise ValueError("Oja's rule finds one component; set n_components=1, or use Sanger's")
-        if (rows == rows[0]).all():
+        if np.equal(*known_bounds(_without_gaps(rows))).all():
             raise ValueError(f"X has no variance to explain in its {len(rows)} sample(s)")
         return rule
 
-    def _rescaled(self, rows: np.ndarray) -> np.ndarray:
+    def _rescaled(self, rows: np.ndarray) -> Rescaled:
         return super()._rescaled(_without_gaps(rows))
 
     def _with_gathered(self, rows: np.ndarray, y: Any) -> tuple[np.ndarray, Any]:
@@ -99,7 +100,7 @@ class HebbianPCA(Estimator):
         return super()._lacking(rows, y) or ("rows that differ" if alike else None)
 
     def _recenter(self, rows: np.ndarray) -> None:
-        scaled = self._rescaled(rows)
+        scaled = self._rescaled(rows)[:]
         data.checked_rows(scaled, rows.shape[1], gaps=False)
         seen = self.n_samples_seen_ + len(rows)
         self.offset_ = self.offset_ + self.scale_ * scaled.sum(axis=0) / seen
@@ -107,17 +108,20 @@ class HebbianPCA(Estimator):
     def _options(self, y: Any) -> dict[str, Any]:
         return {"units": self.n_components}
 
-    def _adopt(self, run: Run, scaled: np.ndarray) -> Self:
+    def _adopt(self, run: Run, scaled: Table) -> Self:
         self.run_, freedom = run, max(len(scaled) - 1, 1)
-        self.explained_variance_ = np.sum((scaled @ self.components_.T) ** 2, axis=0) / freedom
-        total = np.sum(scaled**2) / freedom
+        components, outputs, total = self.components_, np.zeros(len(self.components_)), 0.0
+        for slab in by_column(scaled):
+            outputs += np.sum((slab @ components.T) ** 2, axis=0)
+            total += np.einsum("rf,rf", slab, slab) / freedom
+        self.explained_variance_ = outputs / freedom
         self.explained_variance_ratio_ = self.explained_variance_ / (total or 1)
         return self
 
 
 def _without_gaps(rows: np.ndarray) -> np.ndarray:
-    if (absent := np.isnan(rows)).any():
-        row, column = np.argwhere(absent)[0]
+    if np.isnan(rows.min()):
+        row, column = np.argwhere(np.isnan(rows))[0]
         raise ValueError(
             f"X has NaN at row {row}, column {column}; HebbianPCA takes no gaps, so fill them"
         )

@@ -25,7 +25,7 @@ class PrototypeEstimator(Estimator):
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """`[rows, units]`, each row's distance to each prototype, in `rescale`'s coordinates."""
-        rows = self.rescale(X)
+        rows = self._rows(X)
         return metrics.distances(View(self.run_), rows).astype(float)
 
     def _prototype_rule(self, rule: Rule, supervised: bool) -> PrototypeRule:

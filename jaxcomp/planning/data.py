@@ -7,6 +7,8 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from jaxcomp.core import large_tables
+from jaxcomp.core.large_tables import Rescaled, Table
 from jaxcomp.planning.samplers import FOR_STARTS, Sampler
 
 #: How many of a sampler's draws stand in for a table, in starts.
@@ -25,7 +27,7 @@ class Data:
         columns: The features' names, if X had any.
     """
 
-    X: np.ndarray
+    X: Table
     y: Any
     classes: Any
     given: int
@@ -44,7 +46,7 @@ def prepare(
         if y is not None:
             raise ValueError("a sampler gives its own labels, so y must be None")
         X, y = sampler.table(FOR_STARTS, _STAND_IN_ROWS)
-    table, columns = numbers(X, "X"), _column_names(X)
+    table, columns = as_table(X, "X"), _column_names(X)
     low, high = extent(table, "X", gaps)
     if not standardize:
         _check_resolution(low, high)
@@ -60,7 +62,7 @@ def prepare(
         more, more_labels = valid if _is_pair(valid) else (valid, None)
         check_columns(more, columns, "valid X")
         checked_rows(more, table.shape[1], gaps, "valid X")
-        table = np.concatenate([table, numbers(more, "valid X")])
+        table = np.concatenate([table[:], numbers(more, "valid X")])
         if classes is not None and (more_labels is not None or sampler is None):
             more_codes = encode(checked_labels(more_labels, len(more), "valid y"), classes)
             if (more_codes < 0).all():
@@ -68,7 +70,6 @@ def prepare(
             codes = np.append(codes, more_codes)
         elif classes is not None:
             codes = classes = None
-    table = table.astype(float, copy=False) if standardize else table
     return Data(table, codes, classes, given, low, high, sampler, columns)
 
 
@@ -92,6 +93,11 @@ def check_columns(X: Any, columns: tuple[str, ...] | None, name: str = "X") -> N
                 f"column {place} of {name} is {got!r}, but in training it was {wanted!r}; "
                 "put the columns in the same order"
             )
+
+
+def as_table(X: Any, name: str) -> Table:
+    """`numbers`, except that rows which are yet to be rescaled stay so."""
+    return X if isinstance(X, Rescaled) else numbers(X, name)
 
 
 def numbers(X: Any, name: str) -> np.ndarray:
@@ -119,45 +125,54 @@ def numbers(X: Any, name: str) -> np.ndarray:
     return table
 
 
-def checked_rows(X: Any, features: int, gaps: bool, name: str = "X") -> np.ndarray:
-    """X as checked `[rows, features]` floats, for a model that has `features` features."""
-    table = numbers(X, name)
+def for_model(X: Any, features: int, name: str = "X") -> Table:
+    """`as_table`, for a model that has `features` features."""
+    table = as_table(X, name)
     if table.shape[1] != features:
         raise ValueError(f"{name} has {table.shape[1]} features, but the model has {features}")
-    _check_cells(table, name, gaps, np.array([table.min(), table.max()], float))
+    return table
+
+
+def checked_rows(X: Any, features: int, gaps: bool, name: str = "X", first: int = 0) -> np.ndarray:
+    """X as checked `[rows, features]` floats. A message numbers the rows from `first`."""
+    table = for_model(X, features, name)[:]
+    _check_cells(table, name, gaps, np.array([table.min(), table.max()], float), first)
     return table.astype(jnp.result_type(float), copy=False)
 
 
-def extent(table: np.ndarray, name: str, gaps: bool) -> tuple[np.ndarray, np.ndarray]:
+def extent(table: Table, name: str, gaps: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each column's least and greatest value, once every cell is known to be usable."""
-    bounds = np.array([table.min(axis=0), table.max(axis=0)], float)
+    bounds = large_tables.bounds(table)
     _check_cells(table, name, gaps, bounds)
     if np.isnan(bounds).any():
-        bounds = np.array([np.fmin.reduce(table), np.fmax.reduce(table)], float)
+        bounds = large_tables.known_bounds(table)
         if (empty := np.flatnonzero(np.isnan(bounds[0]))).size:
             raise ValueError(f"column {empty[0]} of {name} has no values")
     return bounds[0], bounds[1]
 
 
-def _check_cells(table: np.ndarray, name: str, gaps: bool, bounds: np.ndarray) -> None:
+def _check_cells(table: Table, name: str, gaps: bool, bounds: np.ndarray, first: int = 0) -> None:
     """The bounds show at no further cost whether any cell needs finding."""
     precision = np.finfo(jnp.result_type(float))
     largest = float(precision.max) ** 0.5 / (1000 * table.shape[1] ** 0.5)
     if (np.abs(bounds) <= largest).all():
         return
-    absent = np.isnan(table)
-    wrong = (np.abs(table) > np.float64(largest)) | (absent & (not gaps))
-    if wrong.any():
-        row, column = np.unravel_index(wrong.argmax(), wrong.shape)
-        value = table[row, column]
-        cell = f"{name} has {'NaN' if np.isnan(value) else value} at row {row}, column {column}"
-        if np.isnan(value):
-            raise ValueError(f"{cell}; fill it, or give a prototype rule missing='ignore'")
-        if np.isinf(value):
-            raise ValueError(f"{cell}; values must be finite")
-        raise ValueError(f"{cell}, too large to square in {precision.dtype}; rescale the data")
-    if (empty := np.flatnonzero(absent.all(axis=1))).size:
-        raise ValueError(f"row {empty[0]} of {name} has no values")
+    for rows in large_tables.slabs(table):
+        slab, begin = table[rows], first + rows.start
+        absent = np.isnan(slab)
+        wrong = (np.abs(slab) > np.float64(largest)) | (absent & (not gaps))
+        if wrong.any():
+            row, column = np.unravel_index(wrong.argmax(), wrong.shape)
+            value = slab[row, column]
+            cell = f"{name} has {'NaN' if np.isnan(value) else value} at row {begin + row}"
+            cell += f", column {column}"
+            if np.isnan(value):
+                raise ValueError(f"{cell}; fill it, or give a prototype rule missing='ignore'")
+            if np.isinf(value):
+                raise ValueError(f"{cell}; values must be finite")
+            raise ValueError(f"{cell}, too large to square in {precision.dtype}; rescale the data")
+        if (empty := np.flatnonzero(absent.all(axis=1))).size:
+            raise ValueError(f"row {begin + empty[0]} of {name} has no values")
 
 
 def _check_resolution(low: np.ndarray, high: np.ndarray) -> None:

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcomp.core import devices
+from jaxcomp.core.large_tables import Rescaled, Table, joined
 from jaxcomp.planning.data import Data
 from jaxcomp.planning.folds import Fold
 from jaxcomp.planning.scaling import offset_and_scale
@@ -19,8 +20,6 @@ from jaxcomp.planning.scaling import offset_and_scale
 _LEAST_VALUES, _LEAST_ROWS = 2**20, 2**16
 #: Scaled copies of up to this many values lie in one pool. Past that, each fold has its own.
 _POOLED_VALUES = 2**25
-#: JAX uses an array that starts on such a boundary in place, so unwritten rows cost nothing.
-_ALIGNMENT = 64
 
 
 class Tables(NamedTuple):
@@ -44,7 +43,7 @@ class Pool:
     _placed: dict[jax.Device, Tables] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def of(cls, parts: Sequence[np.ndarray], y: Any, folds: dict[int, Fold]) -> "Pool":
+    def of(cls, parts: Sequence[Table], y: Any, folds: dict[int, Fold]) -> "Pool":
         """The pool of some tables, one after another, whose rows the folds number."""
         X = _padded(parts, max(1, _LEAST_VALUES // parts[0].shape[1]), jnp.result_type(float))
         index = _padded([rows for fold in folds.values() for rows in fold], _LEAST_ROWS, np.int32)
@@ -65,8 +64,7 @@ class Pool:
 
     def rows(self, numbers: np.ndarray) -> tuple[np.ndarray, Any]:
         """Those rows and their label codes. An unbroken stretch is not copied."""
-        unbroken = (np.diff(numbers) == 1).all()
-        chosen = slice(numbers[0], numbers[-1] + 1) if unbroken else numbers
+        chosen = _as_index(numbers)
         return self.tables.X[chosen], None if self.tables.y is None else self.tables.y[chosen]
 
 
@@ -104,7 +102,7 @@ class Pools:
         X, features = self.data.X, self.data.X.shape[1]
         if not self.standardize:
             return np.broadcast_to(np.array([[0.0], [1.0]]), (len(self.folds), 2, features))
-        return np.array([offset_and_scale(X[fold.train], True, True) for fold in self.folds])
+        return np.array([offset_and_scale(X[_as_index(f.train)], True, True) for f in self.folds])
 
     def extent(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         """Each feature's least and greatest value, as a fold's runs see them."""
@@ -128,21 +126,21 @@ class Pools:
         parts, numbered, begin = [], {}, 0
         for number, fold in folds.items():
             (offset, scale), rows = self.scalings[number], np.concatenate(fold)
-            parts.append(((data.X[rows] - offset) / scale).astype(jnp.result_type(float)))
+            parts.append(Rescaled(data.X[_as_index(rows)], offset, scale))
             numbered[number] = Fold(*np.split(begin + np.arange(len(rows)), [len(fold.train)]))
             begin += len(rows)
         every = np.concatenate([rows for fold in folds.values() for rows in fold])
         return Pool.of(parts, None if data.y is None else data.y[every], numbered)
 
 
-def _padded(parts: Sequence[np.ndarray], least: int, dtype: Any) -> np.ndarray:
+def _as_index(rows: np.ndarray) -> slice | np.ndarray:
+    """Row numbers, as a slice if they are unbroken, so that reading them copies nothing."""
+    return slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
+
+
+def _padded(parts: Sequence[Table], least: int, dtype: Any) -> np.ndarray:
     """The parts one after another, then zeros up to `least` rows or to a round number."""
-    count, row = sum(map(len, parts)), parts[0].shape[1:]
+    count = sum(map(len, parts))
     # A doubling has eight sizes, so that an accelerator wastes little memory on a large table.
     step = 2 ** max((count - 1).bit_length() - (3 if count > 16 * least else 0), 0)
-    shape = least if count <= least else count + -count % step, *row
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + _ALIGNMENT, np.uint8)
-    table = memory[-memory.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
-    np.concatenate(parts, out=table[:count], casting="unsafe")
-    return table
+    return joined(parts, least if count <= least else count + -count % step, dtype)

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxcomp.core import checks, devices
+from jaxcomp.core.large_tables import Rescaled
 from jaxcomp.planning.axes import JOB, Axes, arguments, field_for
 from jaxcomp.planning.data import Data, prepare
 from jaxcomp.planning.folds import Fold, make_folds, subsets
@@ -194,8 +195,7 @@ class _Planner:
             return pools.training(0)[0]
         if not pools.standardize:
             return pools[0].tables.X[: self.data.given]
-        offset, scale = pools.scalings[0]
-        return (self.data.X - offset) / scale
+        return Rescaled(self.data.X[:], *pools.scalings[0])[:]
 
     def _pools(self, rows: int | None) -> Pools:
         if rows not in self.pools:

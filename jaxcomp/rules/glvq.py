@@ -150,14 +150,16 @@ class GMLVQ(GLVQ):
     def distances(self, state: State, x: Array) -> Array:
         return jnp.sum(state.memory.project(self._offsets(x, state.weights)) ** 2, axis=1)
 
-    def winners(self, state: State, X: Array) -> Winners:
+    def winners(self, state: State, X: Array, count: int = 1) -> Winners:
         if self.gaps:
-            return super().winners(state, X)
+            return super().winners(state, X, count)
         weights, metric = state.weights, state.memory
         if self.distance == "cosine":
             X, weights = directions(X), directions(weights)
         center = weights.mean(axis=0, keepdims=True)
-        return winner_search.euclidean(metric.project(X - center), metric.project(weights - center))
+        return winner_search.euclidean(
+            metric.project(X - center), metric.project(weights - center), count
+        )
 
     def _offsets(self, x: Array, weights: Array) -> Array:
         """`[units, features]`, e for each unit: between directions, under "cosine"."""

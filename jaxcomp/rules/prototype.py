@@ -56,14 +56,14 @@ class PrototypeRule(Rule):
         """`[units]`, how far each unit is from x: squared, if Euclidean."""
         return measure(self.distance, x, state.weights, self.gaps)
 
-    def winners(self, state: State, X: Array) -> Winners:
-        """The two nearest units to each of `[rows, features]`."""
+    def winners(self, state: State, X: Array, count: int = 1) -> Winners:
+        """The nearest unit, or the nearest two, to each of `[rows, features]`."""
         if self.is_euclidean and not self.gaps:
-            return winner_search.euclidean(X, state.weights)
+            return winner_search.euclidean(X, state.weights, count)
         if self.distance == "cosine" and not self.gaps:
-            return winner_search.euclidean(directions(X), directions(state.weights))
+            return winner_search.euclidean(directions(X), directions(state.weights), count)
         return winner_search.by_distances(
-            functools.partial(self.distances, state), X, len(state.weights)
+            functools.partial(self.distances, state), X, len(state.weights), count
         )
 
     def errors(self, state: State, X: Array, winners: Winners) -> Array:
@@ -96,10 +96,11 @@ class PrototypeRule(Rule):
         return jax.ops.segment_min(jnp.maximum(d, 0), state.codes, classes)
 
     def row_curves(self, state: State, rows: Block) -> dict[str, RowCurve]:
-        return self.winner_curves(state, rows, self.winners(state, rows.X))
+        count = 1 if type(self).winner_curves is PrototypeRule.winner_curves else 2
+        return self.winner_curves(state, rows, self.winners(state, rows.X, count))
 
     def winner_curves(self, state: State, rows: Block, winners: Winners) -> dict[str, RowCurve]:
-        """`row_curves`, given the search's result. A subclass adds its own to these."""
+        """`row_curves`, given the search's result. A subclass that adds to them gets two units."""
         winner, errors = winners.units[0], self.errors(state, rows.X, winners)
         curves: dict[str, RowCurve] = {
             "quantization_error": errors,

@@ -22,7 +22,7 @@ def spectrum(X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
 
     X is `[rows, features]`, and k is the lesser of the two: any further eigenvalues are zero.
     """
-    rows = np.asarray(X, float)
+    rows = np.asarray(X)
     if not rows.any():
         raise ValueError("the data are all zero, so there is no direction to learn")
     values, vectors = principal_axes(rows)

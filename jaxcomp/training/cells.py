@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from jax import Array
 
+from jaxcomp.core.large_tables import slabs
 from jaxcomp.driving import rowwise
-from jaxcomp.planning.data import numbers
+from jaxcomp.planning.data import as_table
 from jaxcomp.planning.plan import Plan
 from jaxcomp.rules.prototype import PrototypeRule
 from jaxcomp.rules.som import Map
@@ -22,14 +23,16 @@ _REMEMBERED = 100
 
 def measure(rule: PrototypeRule, state: State, X: Any) -> Cells:
     """Each unit's share of `[rows, features]`. A gap counts as the winner's weight."""
-    winners, table = rowwise.apply(_winners, rule, state, X), numbers(X, "X")
+    winners, table = rowwise.apply(_winners, rule, state, X), as_table(X, "X")
     weights = np.asarray(state.weights)
-    rows = np.where(np.isnan(table), weights[winners], table)
-    if rule.distance == "cosine":
-        lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-        rows = rows / np.where(lengths > 0, lengths, 1)
     counts, sums = np.bincount(winners, minlength=len(weights)), np.zeros(weights.shape)
-    np.add.at(sums, winners, rows)
+    for some in slabs(table):
+        rows = np.where(np.isnan(slab := table[some]), weights[winners[some]], slab)
+        if rule.distance == "cosine":
+            lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+            rows = rows / np.where(lengths > 0, lengths, 1)
+        places = winners[some, None] * weights.shape[1] + np.arange(weights.shape[1])
+        np.add.at(sums.ravel(), places.ravel(), rows.astype(float).ravel())  # Quick only if flat.
     return counts, (sums / counts.clip(1)[:, None]).astype(weights.dtype)
 
 

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jax import Array
 
+from jaxcomp.core.large_tables import Rescaled
 from jaxcomp.driving import placement, rowwise
 from jaxcomp.driving.divergence import DivergenceWarning
-from jaxcomp.planning.data import check_columns, numbers
+from jaxcomp.planning.data import check_columns, for_model
 from jaxcomp.planning.plan import Plan
 from jaxcomp.planning.study import Request, make_study
 from jaxcomp.rules.base import Rule
@@ -81,21 +82,19 @@ class Run:
 
     def rescale(self, X: Any) -> Any:
         """`[rows, features]` in the coordinates of the weights. Without `standardize`, X itself."""
+        return X if (rows := self._rescaled(X)) is X else np.asarray(rows)
+
+    def _rescaled(self, X: Any) -> Any:
         check_columns(X, self.columns)
-        if self.scale is None:
+        if self.scale is None or self.offset is None:
             return X
-        table = numbers(X, "X")
-        if table.shape[1] != len(self.scale):
-            raise ValueError(
-                f"X has {table.shape[1]} features, but the model has {len(self.scale)}"
-            )
-        return (table - self.offset) / self.scale
+        return Rescaled(for_model(X, len(self.scale))[:], self.offset, self.scale)
 
     def predict(self, X: Any) -> np.ndarray:
         """For `[rows, features]` data: labels, winning units, or a Hebbian rule's outputs."""
         if self.diverged:
             warnings.warn("predicting with a run that diverged", DivergenceWarning, stacklevel=2)
-        answers = rowwise.apply(_respond, self.rule, self.state, self.rescale(X))
+        answers = rowwise.apply(_respond, self.rule, self.state, self._rescaled(X))
         return answers if self.labels is None else self.labels[answers]
 
     def curves(self) -> dict[str, np.ndarray]:
@@ -189,7 +188,7 @@ def digest_of(plan: Plan) -> dict[str, str]:
     data, given = plan.data, plan.data.given
     parts = {"rows": data.X[:given], "held-out rows": data.X[given:], "order": plan.order}
     if data.sampler is not None:  # Another machine may round the draws otherwise.
-        parts["rows"] = np.round(data.X[:8] / (np.ptp(data.X) or 1), 2)
+        parts["rows"] = np.round(data.X[:8] / (np.ptp(data.X[:]) or 1), 2)
     elif data.y is not None:
         parts["labels"] = data.y
     return {

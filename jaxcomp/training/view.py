@@ -5,7 +5,8 @@ from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 
-from jaxcomp.planning.data import check_columns, numbers
+from jaxcomp.core.large_tables import Rescaled
+from jaxcomp.planning.data import check_columns, for_model
 from jaxcomp.planning.scaling import is_unscaled
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.glvq import GMLVQ
@@ -86,10 +87,7 @@ class View:
     def table(self, X: Any) -> np.ndarray:
         """X as `[rows, features]` numbers, once its columns are known to be the model's."""
         self._check_names(X)
-        table, features = numbers(X, "X"), self.run.state.weights.shape[1]
-        if table.shape[1] != features:
-            raise ValueError(f"X has {table.shape[1]} features, but the model has {features}")
-        return table
+        return for_model(X, self.run.state.weights.shape[1])[:]
 
     def rows(self, X: Any) -> Any:
         """`[rows, features]` in the data's own units, put in the coordinates of the run."""
@@ -101,8 +99,7 @@ class View:
                     "rescaled ones; use the estimator itself in place of its run_"
                 )
             return X
-        offset, scale = self.scaling
-        return (self.table(X) - offset) / scale
+        return Rescaled(self.table(X), *self.scaling)
 
     def points(self, rows: Any) -> np.ndarray:
         """`[..., features]` in the coordinates of the run, put in the data's own units."""

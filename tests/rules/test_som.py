@@ -63,7 +63,7 @@ def test_a_batch_pass_holds_no_table_of_all_rows_or_units():
 def test_the_mean_update_descends_the_cost_with_winners_held(float64, iris):
     X, rule = iris[0], jc.SOM(GRID, learning_rate=1.0, radius=0.9)
     state = rule.init(X[::13] + 0.1)
-    winners = rule.winners(state, X)
+    winners = rule.winners(state, X, 2)
 
     def cost(weights):
         moved = state.replace(weights=weights)
