@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import optax
 
 import jaxcomp as jc
 from experiments.benchmark import peers
@@ -49,9 +48,7 @@ def lvq_sweep(name, units, rates, windows, steps):
     X, y = load(name)
     start = lvq_start(X, y, units)
     over = {
-        "learning_rate": [
-            optax.linear_schedule(a, 0, steps) for a in np.linspace(0.01, 0.05, rates)
-        ],
+        "learning_rate": [jc.linear(a) for a in np.linspace(0.01, 0.05, rates)],
         "window": np.linspace(0.1, 0.3, windows),
     }
     return Job(
@@ -115,10 +112,13 @@ def prediction(features, units, rows=10**6):
     )
 
 
-def _map_errors(run, X):
+def _map_errors(model, X):
+    """As the rival measures them, which counts diagonal neighbors too."""
+    grid = jc.Grid.rectangular(*model.grid_.shape, metric="chebyshev")
+    as_eight = jc.SOM(grid), model.run_.state
     return {
-        "quantization error": jc.metrics.quantization_error(run, X),
-        "topographic error": jc.metrics.topographic_error(run, X),
+        "quantization error": jc.metrics.quantization_error(model, X),
+        "topographic error": jc.metrics.topographic_error(as_eight, model.rescale(X)),
     }
 
 
@@ -139,9 +139,9 @@ def batch_map(name, side, passes):
 
 
 def default_map(name):
-    """Both sides have all their defaults, except that the rival takes a grid of our size."""
+    """Both sides have their defaults, on a grid of our size and of the rival's only lattice."""
     X = load(name)[0]
-    fit = functools.partial(SelfOrganizingMap(random_state=0).fit, X)
+    fit = functools.partial(SelfOrganizingMap(topology="rectangular", random_state=0).fit, X)
     rows, columns = fit().grid_.shape
     return Job(
         f"Default map fit, {name} {len(X):,} x {X.shape[1]}",

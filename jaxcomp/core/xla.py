@@ -245,6 +245,14 @@ def pick(table: Array, *indices: Any) -> Array:
     return table.at[indices].get(mode="clip", wrap_negative_indices=False)
 
 
+def choose(items: list[Array], index: Array) -> Array:
+    """`items[index]`, as a chain of selects."""
+    chosen = items[0]
+    for number, item in enumerate(items[1:], 1):
+        chosen = jnp.where(index == number, item, chosen)
+    return chosen
+
+
 def put(table: Array, values: Array, index: Any, axis: int = 0) -> Array:
     """`table` with one slice along `axis` replaced, in place."""
     return lax.dynamic_update_index_in_dim(table, values, index, axis, allow_negative_indices=False)

@@ -6,9 +6,10 @@ from typing import Any
 import jax
 
 from jaxcomp.core import checks, devices
-from jaxcomp.engines import ENGINES, KERNEL_OR_STACKED, costs, lanes
+from jaxcomp.engines import ENGINES, HEBBIAN, KERNEL_OR_STACKED, costs, lanes
 from jaxcomp.engines.kernel.layout import Layout, best_layout
 from jaxcomp.rules.base import Rule
+from jaxcomp.rules.hebbian_base import LinearRule
 from jaxcomp.rules.prototype import GainRule
 from jaxcomp.state import State
 
@@ -30,6 +31,8 @@ def takes(engine: str, rule: Rule, state: State, runs: int) -> bool:
         return rule.batch and engine == "batch"
     if engine in ("plain", "stacked"):
         return True
+    if isinstance(rule, LinearRule):
+        return engine in HEBBIAN and _states_only_delta(rule)
     if not isinstance(rule, GainRule) or (kind := moves(rule, state)) is None:
         return False
     if engine == "kernel":
@@ -95,8 +98,7 @@ def tile_sizes(engine: str, cells: int) -> range:
 
 def moves(rule: GainRule, state: State) -> str | None:
     """Whether "few" or "all" units move; None if the rule does more than state its gains."""
-    kept = all(getattr(type(rule), name) is getattr(GainRule, name) for name in _REPLACED)
-    if not (kept and rule.is_euclidean):
+    if not (_inherits(rule, GainRule, _REPLACED) and rule.is_euclidean):
         return None
     numbers, label = _stand_ins(rule)
     traced = _gains.trace(numbers, state, label)
@@ -104,6 +106,16 @@ def moves(rule: GainRule, state: State) -> str | None:
     if any(used is weights for equation in traced.jaxpr.eqns for used in equation.invars):
         return None
     return "all" if traced.out_info.units is None else "few"
+
+
+def _states_only_delta(rule: LinearRule) -> bool:
+    """Whether a step is the usual one, at a rate that needs no more of the sample than `|x|^2`."""
+    rate = ("_energy", "default_rate", "initial_memory") if rule.learning_rate is None else ()
+    return _inherits(rule, LinearRule, ("update", "at", "learn", "change", *rate))
+
+
+def _inherits(rule: Rule, base: type[Rule], methods: tuple[str, ...]) -> bool:
+    return all(getattr(type(rule), name) is getattr(base, name) for name in methods)
 
 
 def _layout(rule: GainRule, state: State, runs: int) -> Layout | None:

@@ -236,7 +236,7 @@ class Lanes:
         def item(*index: int) -> Array:
             units = slice(index[dealt] * self.width, (index[dealt] + 1) * self.width)
             numbers = np.moveaxis(array, dealt, -1)[index[:dealt] + index[dealt + 1 :]][units]
-            return _choose(list(map(jnp.asarray, numbers)), self.place)
+            return xla.choose(list(map(jnp.asarray, numbers)), self.place)
 
         return Parts([item(*index) for index in np.ndindex(held)], array.shape)
 
@@ -299,7 +299,7 @@ class Lanes:
                 raise Unsupported("it takes a moving slice")
             index = jnp.clip(start.items[0], 0, parts.shape[axis] - 1).astype(jnp.int32)
             rows = np.moveaxis(grid, axis, -1)
-            take = self._from_lane if axis == dealt else _choose
+            take = self._from_lane if axis == dealt else xla.choose
             taken = [take(list(row), index) for row in rows.reshape(-1, rows.shape[-1])]
             grid = np.expand_dims(np.fromiter(taken, object).reshape(rows.shape[:-1]), axis)
         return list(grid.flat)
@@ -362,14 +362,6 @@ def _needed(jaxpr: Jaxpr) -> list[JaxprEqn]:
             wanted.update(map(id, equation.invars))
             needed.append(equation)
     return needed[::-1]
-
-
-def _choose(items: list[Array], index: Array) -> Array:
-    """`items[index]`, as a chain of selects."""
-    chosen = items[0]
-    for number, item in enumerate(items[1:], 1):
-        chosen = jnp.where(index == number, item, chosen)
-    return chosen
 
 
 def _alike(items: Sequence[Array]) -> list[Array]:

@@ -2,10 +2,14 @@
 
 from typing import Any, NamedTuple, Self
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxcomp.core.xla import pick
+from jaxcomp.core.xla import choose, pick
+
+#: Up to this many columns, selects are quicker than a look-up for each run.
+_MOST_SELECTED = 8
 
 
 class Shared(NamedTuple):
@@ -60,4 +64,8 @@ class Shared(NamedTuple):
         if run is not None:
             return pick(self.table, *step, run if self.column is None else pick(self.column, run))
         row = pick(self.table, t) if step else self.table
-        return row if self.column is None else pick(row, self.column)
+        if self.column is None:
+            return row
+        if len(row) > _MOST_SELECTED:
+            return pick(row, self.column)
+        return choose([jnp.broadcast_to(value, self.column.shape) for value in row], self.column)

@@ -24,7 +24,7 @@ from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.state import State
 
 #: Up to this many units, a chain of selects is quicker than a look-up for each run.
-_MOST_SELECTED = 20
+_MOST_SELECTED = 64
 
 
 def wide(rule: GainRule, states: State, feed: Feed) -> State:

@@ -23,6 +23,7 @@ from jaxcomp.training.view import View
 
 _TOPOLOGIES = {"hexagonal": Grid.hexagonal, "rectangular": Grid.rectangular}
 _LONGEST_DEFAULT_SIDE = 30
+_MANY_ROWS = 10_000
 
 
 class _Quantizer(ClusterMixin, PrototypeEstimator):
@@ -93,7 +94,10 @@ class VectorQuantizer(_Quantizer):
     def _options(self, y: Any) -> dict[str, Any]:
         if self.n_prototypes is not None:
             checks.count("n_prototypes", self.n_prototypes)
-        return {"units": self.n_prototypes, "start": "kmeans"}
+        # A run that is this long forgets whatever Lloyd's passes had gained.
+        long = self.steps is None and self.n_samples_seen_ > _MANY_ROWS
+        plain = long and not isinstance(self.rule, Rule)
+        return {"units": self.n_prototypes, "start": "kmeans++" if plain else "kmeans"}
 
     def _prepared(self, rows: np.ndarray, y: Any) -> tuple[Rule, Rescaled, dict[str, Any]]:
         self.__dict__.pop("_wins", None)

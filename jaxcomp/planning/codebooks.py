@@ -77,6 +77,7 @@ def _plane(rows: np.ndarray, grid: Grid) -> np.ndarray:
 METHODS: dict[str, Callable[..., np.ndarray]] = {
     "samples": samples,
     "kmeans": kmeans,
+    "kmeans++": functools.partial(kmeans, passes=0),
     "uniform": uniform,
     "sphere": sphere,
 }

@@ -52,7 +52,7 @@ class _Batch(NamedTuple):
     tie: Any  # [1]
 
 
-def kmeans(X: np.ndarray, jobs: Sequence[Job]) -> np.ndarray:
+def kmeans(X: np.ndarray, jobs: Sequence[Job], passes: int = _PASSES) -> np.ndarray:
     """`[jobs, units, features]`, the centers of each of a job's groups in turn."""
     tasks = [_draw(*group, rng) for groups, rng in jobs for group in groups]
     found: dict[int, np.ndarray] = {}
@@ -64,7 +64,7 @@ def kmeans(X: np.ndarray, jobs: Sequence[Job]) -> np.ndarray:
         for number, task in enumerate(tasks):
             by_size[apart and (len(task.rows), len(task.draws))].append(number)
         for numbers in by_size.values():
-            found |= zip(numbers, _solve(X, [tasks[number] for number in numbers]), strict=True)
+            found |= zip(numbers, _solve(X, [tasks[n] for n in numbers], passes), strict=True)
     centers = np.concatenate([found[number] for number in range(len(tasks))])
     return centers.reshape(len(jobs), -1, X.shape[1])
 
@@ -76,7 +76,7 @@ def _draw(rows: np.ndarray, units: int, rng: Generator) -> _Task:
     return _Task(rows, int(rng.integers(len(rows))), rng.random(units - 1))
 
 
-def _solve(X: np.ndarray, tasks: Sequence[_Task]) -> list[np.ndarray]:
+def _solve(X: np.ndarray, tasks: Sequence[_Task], passes: int) -> list[np.ndarray]:
     """Each task's `[units, features]` centers."""
     sizes, units = np.array([(len(task.rows), len(task.draws) + 1) for task in tasks]).T
     cells, length = _CPU_CELLS if devices.on_cpu() else _GPU_CELLS, sizes.max()
@@ -89,7 +89,7 @@ def _solve(X: np.ndarray, tasks: Sequence[_Task]) -> list[np.ndarray]:
             numbers[place, : len(rows)], draws[: len(own), place] = rows, own
         batch = _gathered(table, numbers, sizes[some], units[some])
         centers = _spread(batch, np.array([tasks[number].first for number in some]), draws)
-        found += list(_lloyd(batch, centers, max(1, cells // units.max())))
+        found += list(_lloyd(batch, centers, max(1, cells // units.max()), passes))
     return [centers[:count] for centers, count in zip(found, units, strict=True)]
 
 
@@ -124,7 +124,7 @@ def _next_row(xp: ModuleType, batch: _Batch, row: Any, gaps: Any, draw: Any) -> 
     return center, gaps, (reach < draw[:, None] * reach[:, -1:]).sum(axis=1)
 
 
-def _lloyd(batch: _Batch, centers: Any, block: int) -> np.ndarray:
+def _lloyd(batch: _Batch, centers: Any, block: int, passes: int) -> np.ndarray:
     """Move the centers to the means of their rows, `block` rows at a time, until they settle."""
     starts = range(0, batch.real.shape[1], block)
     blocks = [(batch.rows[:, at : at + block], batch.real[:, at : at + block]) for at in starts]
@@ -132,7 +132,7 @@ def _lloyd(batch: _Batch, centers: Any, block: int) -> np.ndarray:
         [batch.nobody[:, at : at + block] for at in starts],
         np.ones(len(centers), bool),
     )
-    for _ in range(_PASSES):
+    for _ in range(passes):
         tallies = []
         for number, (rows, real) in enumerate(blocks):
             owners[number], *tally = _assign(

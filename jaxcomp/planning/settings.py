@@ -13,6 +13,7 @@ from jaxcomp.rules.base import Rule
 from jaxcomp.schedules import Schedule, Shape
 
 _PAGES_KEPT = 512
+_FEW_SETTINGS = 64
 
 
 class Pages:
@@ -57,9 +58,13 @@ class Settings:
         return self.values.get(field, [getattr(self.rule, field)])
 
     def varies(self, field: str) -> bool:
-        """Whether a field needs a value for each step. One that usually does always gets it."""
+        """Whether a field needs a value for each step. 
+        
+        Among few settings, one that usually does always gets it, which saves a compilation.
+        """
         default = self.rule.default(field)
-        if default is None or (isinstance(default, Shape) and default.start != default.end):
+        usually = default is None or (isinstance(default, Shape) and default.start != default.end)
+        if usually and self.count <= _FEW_SETTINGS:
             return True
         return not all(map(schedules.is_number, self.candidates(field)))
 

@@ -6,7 +6,7 @@ from jax import Array, lax
 
 from jaxcomp.rules import hebbian_steps
 from jaxcomp.rules.base import Rule
-from jaxcomp.rules.hebbian_base import HebbianRule, capped
+from jaxcomp.rules.hebbian_base import LinearRule, capped, outputs
 from jaxcomp.rules.hebbian_steps import NEGLIGIBLE, rank
 from jaxcomp.rules.margin import ratio
 from jaxcomp.schedules import Schedule, constant
@@ -14,14 +14,7 @@ from jaxcomp.state import State
 from jaxcomp.theory.hebbian import tied
 
 
-class _UnitNorm(HebbianRule):
-    """A rule whose weights should have norm 1."""
-
-    def region(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, float]:
-        return np.zeros_like(low), 1.0
-
-
-class Hebb(_UnitNorm):
+class Hebb(LinearRule):
     """Plain Hebbian learning: `y = w.x`, `w += a y x`.
 
     Each unit turns towards the top eigenvector while its norm grows without bound, so any run
@@ -32,14 +25,14 @@ class Hebb(_UnitNorm):
 
     ignores_zeros = True
 
-    def change(self, weights: Array, x: Array) -> Array:
-        return _outputs(weights, x) * x[None]
+    def delta(self, y: Array, w: Array, x: Array) -> Array:
+        return y * x
 
     def default_steps(self, X: np.ndarray, units: int) -> int:
         return 10_000
 
 
-class Oja(_UnitNorm):
+class Oja(LinearRule):
     """Oja's rule: `y = w.x`, `w += a y (x - y w)` (Oja 1982).
 
     Each unit tends to the top eigenvector of the uncentered `<x x^T>`, with norm 1.
@@ -52,12 +45,11 @@ class Oja(_UnitNorm):
 
     ignores_zeros = True
 
-    def change(self, weights: Array, x: Array) -> Array:
-        y = _outputs(weights, x)
-        return y * (x[None] - y * weights)
+    def delta(self, y: Array, w: Array, x: Array) -> Array:
+        return y * (x - y * w)
 
 
-class Sanger(_UnitNorm):
+class Sanger(LinearRule):
     """Sanger's rule: `y = W x`, `w_i += a y_i (x - sum_{j <= i} y_j w_j)` (Sanger 1989).
 
     Unit i tends to eigenvector i of the uncentered `<x x^T>`, with norm 1.
@@ -71,25 +63,24 @@ class Sanger(_UnitNorm):
 
     ignores_zeros = True
 
-    def change(self, weights: Array, x: Array) -> Array:
-        y = _outputs(weights, x)
-        return y * _remainders(x, y * weights)
+    def delta(self, y: Array, w: Array, x: Array) -> Array:
+        return y * (x - _running_sum(y * w))
 
     def initial_memory(self, weights: Array) -> Array:
         _check_units(self, weights)
         return jnp.zeros((len(weights), 1), weights.dtype)
 
     def _energy(self, weights: Array, x: Array) -> Array:
-        y = _outputs(weights, x)
-        left = jnp.sum(_remainders(x, y * weights) ** 2, axis=1, keepdims=True)
+        y = outputs(weights, x)
+        left = jnp.sum((x[None] - _running_sum(y * weights)) ** 2, axis=1, keepdims=True)
         return left + y**2 + NEGLIGIBLE * jnp.sum(x**2)
 
-    def _default_rate(self, state: State, x: Array) -> tuple[Array, Array]:
-        step, energy = state.step.astype(x.dtype), self._energy(state.weights, x)
+    def default_rate(self, state: State, energy: Array) -> tuple[Array, Array]:
+        step = state.step.astype(energy.dtype)
         # This mean favours later steps: early ones hold what the units before had yet to learn.
         power = state.memory + (energy - state.memory) * 4 / (step + 4)
         # The jitter of a strong unit would drown a faint one, so strong units settle sooner.
-        progress = jnp.minimum(step / state.horizon.astype(x.dtype), 1)
+        progress = jnp.minimum(step / state.horizon.astype(step.dtype), 1)
         calm = jnp.where(power > power[-1:], ratio(power[-1:], power), 1) ** progress
         return capped(ratio(self.relative_rate * calm, power), energy), power
 
@@ -100,7 +91,7 @@ class Sanger(_UnitNorm):
         return np.array([tied(values, unit) & (unit < rank(values)) for unit in range(units)])
 
 
-class OjaSubspace(_UnitNorm):
+class OjaSubspace(LinearRule):
     """Oja's subspace rule: `y = W x`, `w_i += a y_i (x - sum_j y_j w_j)` (Oja 1989).
 
     M units tend to some orthonormal basis of the span of the top M eigenvectors of the uncentered
@@ -109,9 +100,8 @@ class OjaSubspace(_UnitNorm):
 
     ignores_zeros = True
 
-    def change(self, weights: Array, x: Array) -> Array:
-        y = _outputs(weights, x)
-        return y * (x[None] - jnp.sum(y * weights, axis=0, keepdims=True))
+    def delta(self, y: Array, w: Array, x: Array) -> Array:
+        return y * (x - jnp.sum(y * w, axis=0, keepdims=True))
 
     def initial_memory(self, weights: Array) -> Array:
         _check_units(self, weights)
@@ -119,7 +109,7 @@ class OjaSubspace(_UnitNorm):
 
     def _energy(self, weights: Array, x: Array) -> Array:
         """`|y|^2` can be the larger only while units overlap, and so overshoot together."""
-        return jnp.maximum(jnp.sum(x**2), jnp.sum(_outputs(weights, x) ** 2))
+        return jnp.maximum(jnp.sum(x**2), jnp.sum(outputs(weights, x) ** 2))
 
     def default_steps(self, X: np.ndarray, units: int) -> int:
         return hebbian_steps.steps(type(self).__name__, X, units, hebbian_steps.to_subspace)
@@ -133,14 +123,9 @@ class OjaSubspace(_UnitNorm):
         return jnp.linalg.qr(weights.T)[0].T
 
 
-def _outputs(weights: Array, x: Array) -> Array:
-    """`[units, 1]`, `y = W x`."""
-    return jnp.sum(weights * x[None], axis=1, keepdims=True)
-
-
-def _remainders(x: Array, parts: Array) -> Array:
-    """`x - cumsum(parts)` down `[units, features]`, in a form that compiles into one kernel."""
-    return lax.scan(lambda left, part: (left - part, left - part), x, parts)[1]
+def _running_sum(parts: Array) -> Array:
+    """`cumsum` down the units, in a form that compiles into one kernel."""
+    return lax.scan(lambda total, part: (total + part,) * 2, jnp.zeros_like(parts[0]), parts)[1]
 
 
 def _check_units(rule: Rule, weights: Array) -> None:

@@ -45,7 +45,7 @@ class HebbianRule(Rule):
     def learn(self, state: State, x: Array, label: Label) -> State:
         a, power = self.learning_rate, state.memory
         if a is None:
-            a, power = self._default_rate(state, x)
+            a, power = self.default_rate(state, self._energy(state.weights, x))
         return state.replace(
             weights=state.weights + a * self.change(state.weights, x), memory=power
         )
@@ -53,10 +53,9 @@ class HebbianRule(Rule):
     def initial_memory(self, weights: Array) -> Array:
         return jnp.zeros((), weights.dtype)
 
-    def _default_rate(self, state: State, x: Array) -> tuple[Array, Array]:
+    def default_rate(self, state: State, energy: Array) -> tuple[Array, Array]:
         """This step's a, and the next memory: the mean energy so far."""
-        energy = self._energy(state.weights, x)
-        power = state.memory + (energy - state.memory) / (state.step + 1).astype(x.dtype)
+        power = state.memory + (energy - state.memory) / (state.step + 1).astype(energy.dtype)
         return capped(ratio(self.relative_rate, power), energy), power
 
     def _energy(self, weights: Array, x: Array) -> Array:
@@ -95,6 +94,28 @@ class HebbianRule(Rule):
 
     def _directions(self, weights: Array) -> Array:
         return directions(weights)
+
+
+class LinearRule(HebbianRule):
+    """A rule whose change, given the outputs, is linear in w and x and treats all features alike.
+
+    Such a rule gets the fast engines. Its units should have norm 1.
+    """
+
+    def delta(self, y: Array, w: Array, x: Array) -> Array:
+        """The update at a rate of 1. The three broadcast, and have the units first."""
+        raise NotImplementedError(f"{type(self).__name__} must define delta(y, w, x)")
+
+    def change(self, weights: Array, x: Array) -> Array:
+        return self.delta(outputs(weights, x), weights, x[None])
+
+    def region(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, float]:
+        return np.zeros_like(low), 1.0
+
+
+def outputs(weights: Array, x: Array) -> Array:
+    """`[units, 1]`, `y = W x`."""
+    return jnp.sum(weights * x[None], axis=1, keepdims=True)
 
 
 def capped(rate: Array, energy: Array) -> Array:

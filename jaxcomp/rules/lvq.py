@@ -27,9 +27,9 @@ class LVQ(GainRule):
     supervised: ClassVar[bool] = True
     default_start: ClassVar[str] = "kmeans"
 
-    def default_steps(self, X: np.ndarray, units: int) -> int:
-        """Where classes overlap, pushes add up to a drift, so more rows buy only so many steps."""
-        return min(super().default_steps(X, units), longest_default(units))
+    def _default_lengths(self, units: int, features: int) -> tuple[int, int]:
+        """Where classes overlap, pushes add up to a drift."""
+        return super()._default_lengths(units, features)[0], longest_default(units)
 
     def _is_default(self, name: str) -> bool:
         default = self.default(name)

@@ -83,7 +83,13 @@ class PrototypeRule(Rule):
         return units
 
     def default_steps(self, X: np.ndarray, units: int) -> int:
-        return max(super().default_steps(X, units), 200 * units)
+        """Quality follows the steps that each unit gets, so more rows buy only so many."""
+        fewest, most = self._default_lengths(units, X.shape[1])
+        return max(fewest, min(super().default_steps(X, units), most))
+
+    def _default_lengths(self, units: int, features: int) -> tuple[int, int]:
+        """The fewest steps that a run makes by default, and the most that its rows can ask for."""
+        return 200 * units, max(100_000, 1000 * units)
 
     def region(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, float]:
         return (low + high) / 2, float(np.linalg.norm(high - low) / 2)

@@ -105,8 +105,9 @@ class SOM(Map, GainRule):
     def gains(self, distances: Array, label: Label, state: State) -> Gains:
         return Gains(self.learning_rate * self.h(nearest(distances)))
 
-    def default_steps(self, X: np.ndarray, units: int) -> int:
-        return max(10_000, 10 * len(X), 100 * units)
+    def _default_lengths(self, units: int, features: int) -> tuple[int, int]:
+        """A step of a large map is dear, so its units get fewer."""
+        return 100 * units, max(100_000, min(300 * units, 75_000_000 // features))
 
 
 class BatchSOM(Map):

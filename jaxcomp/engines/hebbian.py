@@ -1,0 +1,110 @@
+"""Engines for many runs of a `LinearRule`. Each run has a vector lane."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxcomp.core import xla
+from jaxcomp.core.distances import in_pairs
+from jaxcomp.core.xla import pick, put
+from jaxcomp.engines.blocks import Block, over_blocks
+from jaxcomp.engines.feed import Feed, advanced, runs_first, runs_last
+from jaxcomp.rules.hebbian_base import LinearRule
+from jaxcomp.state import State
+
+#: A sum over features is written out in full up to this many terms.
+_UNROLLED = 16
+
+
+def wide(rule: LinearRule, states: State, feed: Feed) -> State:
+    """All runs at once, with weights laid out `[units, features, runs]`. It suits few features."""
+    stored = functools.partial(xla.in_memory, never=feed.begin < 0)
+
+    def step(t: Array, carry: tuple[Array, Any]) -> tuple[Array, Any]:
+        weights, memory = carry
+        x = feed.sample(t)[0].T.reshape(1, weights.shape[1], -1)
+        x = x if feed.shared else stored(x)
+        y = stored(_dot(weights, x))
+        return _step(rule, states, feed, t, weights, x, y, _dot(x, x)[0, 0], memory)
+
+    weights, memory = feed.loop(step, runs_last((states.weights, states.memory)))
+    return advanced(states, feed, *runs_first((weights, memory)))
+
+
+def ganged(rule: LinearRule, states: State, feed: Feed) -> State:
+    """All runs at once, if they share their samples, a block at a time. It suits many features.
+
+    A step mixes the units with each other and with the sample, in the same way for every feature.
+    So it does just the same to any linear description of the units. Here that is their outputs for
+    the samples still to come, and their shares of the samples past and of the first weights.
+    """
+    runs, units, features = states.weights.shape
+    size = 16 if features < 48 else 32
+    own = jnp.broadcast_to(jnp.eye(units, dtype=feed.X.dtype)[..., None], (units, units, runs))
+
+    def advance(block: Block, carry: tuple[Array, Any]) -> tuple[Array, Any]:
+        def steps(outputs: Array, memory: Any) -> tuple[Array, Array, Any]:
+            stored = functools.partial(xla.in_memory, never=block.length < 0)
+            samples = jnp.triu(block.gram, 1) + jnp.eye(size, dtype=outputs.dtype)
+            samples = stored(jnp.pad(samples, ((0, 0), (0, units))))
+
+            def step(t: Array, carry: tuple[Array, Any]) -> tuple[Array, Any]:
+                table, memory = carry
+                y = stored(lax.dynamic_index_in_dim(table, t, 1, allow_negative_indices=False))
+                table = put(table, 0 * y[:, 0], t, 1)  # An output is spent, and a share begins.
+                x, energy = pick(samples, t)[None, :, None], pick(block.norms, t)
+                return _step(rule, states, feed, block.begin + t, table, x, y, energy, memory)
+
+            first = jnp.concatenate([outputs.reshape(size, units, runs).swapaxes(0, 1), own], 1)
+            table, memory = xla.fori(0, block.length, step, (first, memory))
+            shares = jnp.where(jnp.arange(size)[None, :, None] < block.length, table[:, :size], 0)
+            return shares.swapaxes(0, 1).reshape(size, -1), table[:, size:], memory
+
+        weights, memory = carry
+        flat = weights.reshape(features, -1)
+        shares, kept, memory = xla.one_kernel(steps, xla.product(block.x, flat), memory)
+        pull = xla.product(block.across, shares).reshape(weights.shape)
+        return sum((kept[None, :, k] * weights[:, k, None] for k in range(units)), pull), memory
+
+    uncentered = feed._replace(center=jnp.zeros_like(feed.center))
+    weights, memory = over_blocks(uncentered, size, advance, (states.weights.T, states.memory))
+    return advanced(states, feed, weights.T, memory)
+
+
+def _step(
+    rule: LinearRule,
+    states: State,
+    feed: Feed,
+    t: Array,
+    weights: Array,
+    x: Array,
+    y: Array,
+    energy: Array,
+    memory: Any,
+) -> tuple[Array, Any]:
+    """The weights and the memory after step t, given the outputs y and the sample's `|x|^2`."""
+    bound = rule.bind(**feed.values(t))
+    a = bound.learning_rate
+    if a is None:
+        now = states.replace(step=states.step + t - feed.begin, memory=memory)
+        a, memory = bound.default_rate(now, jnp.broadcast_to(energy, memory.shape))
+        a = xla.in_memory(a, never=t < feed.begin)
+    a = jax.lax.broadcast_to_rank(a, 3)
+    return xla.repeat_if(t >= feed.begin, 1, lambda _, w: w + a * bound.delta(y, w, x), weights), memory
+
+
+def _dot(weights: Array, x: Array) -> Array:
+    """`[units, 1, runs]`, the sum of their products over the features."""
+    features = x.shape[1]
+
+    def some(first: Any, count: int) -> Array:
+        terms = [pick(weights, slice(None), first + f) * pick(x, slice(None), first + f) for f in range(count)]
+        return in_pairs(jnp.add, terms)[:, None]
+
+    rest = (features - 1) % _UNROLLED + 1
+    return lax.fori_loop(
+        0, features // _UNROLLED - (rest == _UNROLLED), lambda n, total: total + some(rest + n * _UNROLLED, _UNROLLED), some(0, rest)
+    )
