@@ -1,91 +1,97 @@
-"""The automatic choice of engine against every engine, over shapes far from the headline's."""
+"""The automatic choice of engine against every engine, on random shapes that it was not fitted on."""
 
-import contextlib
 import functools
+from typing import NamedTuple
 
-import jax
 import numpy as np
 
 import jaxcomp as jc
 from experiments.benchmark.datasets import blobs
-from experiments.benchmark.timing import first_and_best
+from experiments.benchmark.timing import first_and_best, seconds
 from jaxcomp.engines import choice
 
-#: Rule, features, units, runs, and whether the runs differ by seed in place of rate.
-SHAPES = [
-    ("LVQ3", 2, 4, 10_000, False),
-    ("LVQ3", 3, 7, 3, False),
-    ("LVQ3", 5, 11, 200, True),
-    ("LVQ3", 13, 15, 100, False),
-    ("LVQ1", 7, 45, 70, False),
-    ("LVQ3", 30, 10, 100, False),
-    ("LVQ3", 2, 5000, 3, False),
-    ("LVQ1", 19, 97, 24, True),
-    ("LVQ3", 37, 203, 12, False),
-    ("LVQ1", 21, 1500, 1, False),
-    ("LVQ3", 101, 33, 12, False),
-    ("LVQ1", 150, 120, 3, False),
-    ("LVQ3", 2000, 6, 3, False),
-    ("LVQ3", 2000, 70, 1, False),
-    ("SOM", 2, 20, 100, False),
-    ("SOM", 3, 5000, 1, False),
-    ("SOM", 11, 77, 30, True),
-    ("SOM", 45, 150, 3, False),
-    ("SOM", 29, 1500, 1, False),
-    ("SOM", 300, 35, 3, False),
-    ("SOM", 2000, 200, 1, False),
-    ("Oja", 3, 1, 400, True),
-    ("Oja", 45, 1, 100, False),
-    ("Oja", 2000, 1, 20, False),
-]
+RULES = "LVQ1 WTA LVQ21 LVQ3 SOM SOM Oja Oja Sanger GMLVQ"
+_MOST_WEIGHTS = 300_000
+#: Each engine is timed for about this many seconds.
+_SECONDS = 0.06
 
 
-def measure(name, features, units, runs, by_seed, double=False):
-    X, y = blobs(max(3000, 2 * units), features)
-    grid = [jc.Grid.hexagonal(*_sides(units))] if name == "SOM" else []
-    rule, rates = (
-        getattr(jc, name)(*grid),
-        np.linspace(0.01, 0.03, runs) / (features if name == "Oja" else 1),
-    )
-    job = {"seeds": runs} if by_seed else {"over": {"learning_rate": rates}}
-    steps = int(np.clip(3e9 / runs / (features * units + 600), 2000, 300_000))
-    call = functools.partial(
-        jc.sweep,
-        rule,
-        X,
-        y,
-        units=units,
-        steps=steps,
-        start="sphere" if name == "Oja" else "samples",
-        checkpoints=1,
-        curves=[],
-        progress=False,
-        **job,
-    )
-    example = rule.init(X[:units], y[:units])
-    times = {}
-    with jax.enable_x64(True) if double else contextlib.nullcontext():
-        for engine in ["auto", *(e for e in choice.able(rule, example) if e != "kernel")]:
-            # With large models, the engines that take all runs at once are slow beyond interest.
-            most = {"wide": 2000, "stacked": 2000, "ganged": 0 if by_seed else 50_000}
-            if engine not in most or (runs > 2 and features * units <= most[engine]):
-                times[engine] = first_and_best(functools.partial(call, engine=engine), 2)
-    later = {engine: 1e9 * best / runs / steps for engine, (_, best) in times.items()}
-    work = f"{name} {features} x {units}, {runs} {'seeds' if by_seed else 'rates'}"
-    return {
-        "work": work + ", float64" * double,
-        "first_call_s": times["auto"][0],
-        "auto_over_best": later["auto"] / min(later.values()),
-    } | {f"{engine}_ns": time for engine, time in later.items()}
+class Shape(NamedTuple):
+    name: str
+    features: int
+    units: int
+    rates: int
+    seeds: int
+
+    @property
+    def rule(self):
+        side = max(n for n in range(1, int(self.units**0.5) + 1) if self.units % n == 0)
+        grid = [jc.Grid.hexagonal(side, self.units // side)] * (self.name == "SOM")
+        return getattr(jc, self.name)(*grid, learning_rate=0.01)
+
+    @property
+    def state(self):
+        return self.rule.init(np.ones((self.units, self.features)), np.arange(self.units) % 2)
+
+    @property
+    def work(self):
+        return choice.work_of(self.rule, self.state, self.rates * self.seeds, self.rates)
 
 
-def _sides(units):
-    rows = max(n for n in range(1, int(units**0.5) + 1) if units % n == 0)
-    return rows, units // rows
+def random_shapes(count, seed):
+    rng, shapes, names = np.random.default_rng(seed), [], RULES.split()
+
+    def between(least, most):
+        return round(np.exp(rng.uniform(np.log(least), np.log(most))))
+
+    while len(shapes) < count:
+        name = names[len(shapes) % len(names)]
+        features = between(2, 100 if name == "GMLVQ" or rng.random() < 0.4 else 1000)
+        units = {"Oja": 1, "Sanger": min(features, between(2, 8))}.get(name, between(4, 1500))
+        runs = 1 if rng.random() < 0.2 else between(2, 600)
+        seeds = rng.choice([1, 1, runs, min(runs, 5)]).item()
+        weights = features * (units + features * (name == "GMLVQ"))
+        if weights <= _MOST_WEIGHTS and weights * runs <= 2 * _MOST_WEIGHTS:
+            shapes.append(Shape(name, features, units, runs // seeds, seeds))
+    return shapes
+
+
+def nanoseconds(shape, engine):
+    """The time of one update, less the call's fixed cost, and the seconds of a first call."""
+    X, y = blobs(3000, shape.features, classes=min(4, shape.units + 1))
+    linear, runs = shape.work.kind == "linear", shape.rates * shape.seeds
+    rates = np.linspace(0.01, 0.03, shape.rates) / (10 * shape.features if linear else 1)
+    job = {"over": {"learning_rate": rates}, "seeds": shape.seeds, "units": shape.units}
+    job |= {"start": None if linear else "samples", "checkpoints": 1, "curves": []}
+
+    def call(steps):
+        return functools.partial(
+            jc.sweep, shape.rule, X, y, steps=steps, engine=engine, progress=False, **job
+        )
+
+    (first, fixed), steps = first_and_best(call(1), 2), 256
+    while (spent := seconds(call(steps)) - fixed) < max(_SECONDS, fixed):
+        steps *= 2 if spent > _SECONDS / 8 else 8
+    return 1e9 * min(spent, seconds(call(steps)) - fixed) / runs / steps, first
+
+
+def candidates(shape):
+    """The engines worth timing. Those that take all runs at once are hopeless on large models."""
+    runs, weights = shape.rates * shape.seeds, shape.features * shape.units
+    linear = shape.work.kind == "linear"
+    worth_it = {
+        "kernel": False,
+        "stacked": linear,
+        "wide": runs > 2 and weights <= 6000,
+        "ganged": shape.rates > 1 and weights <= 60_000,
+    }
+    return [e for e in choice.able(shape.rule, shape.state) if worth_it.get(e, True)]
 
 
 def rows():
-    for shape in SHAPES:
-        yield measure(*shape)
-    for shape in (SHAPES[3], SHAPES[8], SHAPES[17]):
-        yield measure(*shape, double=True)
+    for shape in random_shapes(60, seed=1):
+        chosen = choice.choose("auto", shape.rule, shape.state, shape.work, lambda: True)
+        timed = {e: nanoseconds(shape, e) for e in dict.fromkeys([chosen, *candidates(shape)])}
+        times = {f"{engine}_ns": time for engine, (time, _) in timed.items()}
+        row = shape._asdict() | {"chosen": chosen, "first_call_s": timed[chosen][1]}
+        yield row | {"chosen_over_best": timed[chosen][0] / min(times.values())} | times

@@ -25,6 +25,11 @@ def directions(vectors: Array) -> Array:
     return vectors / jnp.sqrt(jnp.where(squares > 0, squares, 1))  # A root at 0 has no gradient.
 
 
+def inverse_lengths(squares: Array) -> Array:
+    """What `directions` multiplies vectors by, given their squared lengths."""
+    return lax.rsqrt(jnp.where(squares > 0, squares, 1))
+
+
 def measure(distance: str, x: Array, weights: Array, gaps: bool) -> Array:
     """`[units]`, least for the winner, from `[features]` and `[units, features]`.
 
@@ -44,14 +49,7 @@ def measure(distance: str, x: Array, weights: Array, gaps: bool) -> Array:
 def by_feature(x: Iterable[Array], weights: Iterable[Array], gaps: bool = False) -> Array:
     """`|x - w|^2` for a few features that lie along the first axis. The other axes broadcast."""
     squares = [difference(*pair, gaps) ** 2 for pair in zip(x, weights, strict=True)]
-    return in_pairs(jnp.add, squares) if xla.tuning() else sum(squares[1:], squares[0])
-
-
-def in_pairs(combine: Callable[[Array, Array], Array], items: list[Array]) -> Array:
-    """Reduce as a tree, whose branches need not wait for each other as a chain's links do."""
-    while len(items) > 1:
-        items = [functools.reduce(combine, items[i : i + 2]) for i in range(0, len(items), 2)]
-    return items[0]
+    return xla.in_pairs(jnp.add, squares) if xla.tuning() else sum(squares[1:], squares[0])
 
 
 def nearest(distances: Array) -> Array:

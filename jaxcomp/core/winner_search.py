@@ -10,7 +10,7 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 
 from jaxcomp.core import devices, xla
-from jaxcomp.core.distances import Leaders, best_two, by_feature, in_pairs, least_few, measure
+from jaxcomp.core.distances import Leaders, best_two, by_feature, least_few, measure
 
 _TABLE_CELLS = 2**20
 _FEW_FEATURES, _FEW_WEIGHTS = 5, 256
@@ -65,12 +65,12 @@ def euclidean(X: Array, weights: Array, count: int) -> Winners:
 def _directly(weights: Array, count: int) -> Callable[[Array], Array]:
     """For a small model: every distance, with a row in each vector lane."""
 
-    def search(rows: Array, never: Array) -> Array:
-        columns = xla.in_memory(rows.T, never)
+    def search(rows: Array) -> Array:
+        columns = xla.in_memory(rows.T)
         table = by_feature(columns[:, None], weights.T[:, :, None])
-        return best_two(xla.in_memory(table, never))[0][:count]
+        return best_two(xla.in_memory(table))[0][:count]
 
-    return lambda rows: xla.one_kernel(search, rows, _never(weights))
+    return functools.partial(xla.one_kernel, search)
 
 
 def _by_groups(weights: Array, count: int) -> Callable[[Array], Array]:
@@ -81,27 +81,23 @@ def _by_groups(weights: Array, count: int) -> Callable[[Array], Array]:
     table = jnp.pad(jnp.where(jnp.isnan(weights), jnp.inf, weights), spare, constant_values=jnp.inf)
     table = table.reshape(groups, size, features)
 
-    def search(rows: Array, never: Array) -> Array:
-        columns = xla.in_memory(rows.T, never)
+    def search(rows: Array) -> Array:
+        columns = xla.in_memory(rows.T)
         members = table.transpose(1, 2, 0)[..., None]
-        least = in_pairs(_lesser, [by_feature(columns[:, None], w) for w in members])
-        best = best_two(xla.in_memory(least, never))[0][:count]
+        least = xla.in_pairs(_lesser, [by_feature(columns[:, None], w) for w in members])
+        best = best_two(xla.in_memory(least))[0][:count]
         best = jnp.stack([best.min(axis=0), best.max(axis=0)][:count])  # So that ties go lowest.
         members = xla.pick(table, best).transpose(3, 0, 2, 1).reshape(features, count * size, -1)
-        place = best_two(xla.in_memory(by_feature(columns[:, None], members), never))[0][:count]
+        place = best_two(xla.in_memory(by_feature(columns[:, None], members)))[0][:count]
         group = jnp.where(place < size, best[:1], best[-1:])
         return group * size + place % size
 
-    return lambda rows: xla.one_kernel(search, rows, _never(weights))
+    return functools.partial(xla.one_kernel, search)
 
 
 def _lesser(a: Array, b: Array) -> Array:
     """One instruction, where `jnp.minimum` takes three to look after NaN."""
     return jnp.where(a < b, a, b)
-
-
-def _never(weights: Array) -> Array:
-    return weights[0, 0] ** 2 < 0
 
 
 def _by_products(weights: Array, count: int) -> Callable[[Array], Array]:
@@ -114,8 +110,8 @@ def _by_products(weights: Array, count: int) -> Callable[[Array], Array]:
     offsets = jnp.pad(offsets, spare, constant_values=jnp.inf)[None]
     reach, away = jnp.linalg.norm(centered, axis=1).max(), jnp.linalg.norm(center)
 
-    def rank(rows: Array, products: Array, never: Array) -> Array:
-        stored = functools.partial(xla.in_memory, never=never)
+    def rank(rows: Array, products: Array) -> Array:
+        stored = functools.partial(xla.in_memory, never=reach < 0)
         length = jnp.sqrt(jnp.sum((rows - center) ** 2, axis=1))
         error = stored(rounding(features, rows.dtype) * reach * (length + 2 * away + reach))
         # This is |x - w|^2 plus a term that is the same for all units, and is above 0.
@@ -128,7 +124,7 @@ def _by_products(weights: Array, count: int) -> Callable[[Array], Array]:
 
         return xla.where_true(~sure, redo, found)
 
-    return lambda rows: xla.one_kernel(rank, rows, xla.product(rows, across), _never(weights))
+    return lambda rows: xla.one_kernel(rank, rows, xla.product(rows, across))
 
 
 def _clear_leaders(

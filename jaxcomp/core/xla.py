@@ -47,6 +47,8 @@ _INLINE_PRIMITIVES = frozenset(
 
 
 _MOST_PROGRAMS = 64
+#: A sum is written out this many terms at a time.
+_UNROLLED = 16
 
 _tuning = contextvars.ContextVar("tuning", default=False)
 
@@ -219,14 +221,38 @@ def where_true(flags: Array, change: Callable[[Array, Any], Any], value: Any) ->
     return lax.while_loop(lambda c: c[0] < size, whole_step(step), (places.min(), value))[1]
 
 
-def in_memory(value: Array, never: Array) -> Array:
+def in_memory(value: Array, never: Any = None) -> Array:
     """`value`, which a CPU then works out once and stores, and not again for each of its uses.
 
-    It passes through a loop that is entered `never`, which XLA must not be able to see.
+    It passes through a loop that is entered `never`, which XLA must not be able to see. By default
+    that is when a real value's square is negative.
     """
     if not tuning():
         return value
+    never = value.ravel()[0] ** 2 < 0 if never is None else never
     return lax.fori_loop(0, never.astype(jnp.int32), lambda _, kept: jnp.zeros_like(kept), value)
+
+
+def total(count: int, term: Callable[[Any], Array]) -> Array:
+    """The sum of `term(index)` over `range(count)`. Unlike a reduction, it keeps to the lanes."""
+
+    def some(first: Any, terms: int) -> Array:
+        return in_pairs(jnp.add, [term(first + index) for index in range(terms)])
+
+    groups, rest = divmod(count - 1, _UNROLLED)
+    firsts = some(0, rest + 1)
+    if not groups:
+        return firsts
+    return lax.fori_loop(
+        0, groups, lambda n, sum: sum + some(rest + 1 + n * _UNROLLED, _UNROLLED), firsts
+    )
+
+
+def in_pairs(combine: Callable[[Array, Array], Array], items: list[Array]) -> Array:
+    """Reduce as a tree, whose branches need not wait for each other as a chain's links do."""
+    while len(items) > 1:
+        items = [functools.reduce(combine, items[i : i + 2]) for i in range(0, len(items), 2)]
+    return items[0]
 
 
 def map_rows(function: Callable[[Any], Any], arrays: Any, most: int | None) -> Any:
@@ -261,6 +287,13 @@ def put(table: Array, values: Array, index: Any, axis: int = 0) -> Array:
 def product(a: Array, b: Array) -> Array:
     """`a @ b` at full precision. A CPU always has it, and asking there can cost a slower method."""
     return jnp.matmul(a, b, precision="default" if tuning() else "highest")
+
+
+def sum_of_squares(array: Array) -> Array:
+    """Of a vector or a matrix. In a kernel, XLA may add a matrix's squares one at a time."""
+    if not tuning() or array.ndim == 1:
+        return jnp.sum(array**2)
+    return in_memory(total(len(array), lambda row: pick(array, row) ** 2)).sum()
 
 
 def _primitives(jaxpr: Any) -> Iterator[str]:

@@ -73,13 +73,20 @@ def cut(
     @functools.cache
     def pays() -> bool:
         pool = plan.pools[0]
-        return products_pay(pool.tables.X, pool.fold(0).train, plan.pools.center, plan.units)
+        return products_pay(
+            pool.tables.X,
+            pool.fold(0).train,
+            plan.pools.center,
+            plan.units,
+            getattr(rule, "distance", None) == "cosine",
+        )
 
-    name = choice.choose(engine, rule, state, setting.size, settings, pays)
+    work = choice.work_of(rule, state, setting.size, settings)
+    name = choice.choose(engine, rule, state, work, pays)
     if most is not None or setting.size == 1:
         sizes = range(1, 1 + min(1 if most is None else checks.count("tile", most), setting.size))
     elif devices.on_cpu():
-        sizes = choice.tile_sizes(name, state.weights.size)
+        sizes = work.tile_sizes(name)
     else:
         sizes = range(1, 1 + _room(plan, memory or devices.memory()))
 

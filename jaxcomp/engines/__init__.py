@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jaxcomp.core import devices, xla
-from jaxcomp.engines import hebbian
+from jaxcomp.engines import hebbian, metric
 from jaxcomp.engines.blocked import blocked, ganged
 from jaxcomp.engines.feed import Feed
 from jaxcomp.engines.kernel import trust
@@ -17,6 +17,7 @@ from jaxcomp.engines.kernel.loop import kernel
 from jaxcomp.engines.plain import batch, plain, stacked
 from jaxcomp.engines.wide import columns, wide
 from jaxcomp.rules.base import Rule
+from jaxcomp.rules.glvq import GMLVQ
 from jaxcomp.rules.hebbian_base import LinearRule
 from jaxcomp.state import State
 
@@ -25,16 +26,23 @@ ENGINES: dict[str, Callable[[Any, State, Feed], State]] = {
     for engine in (plain, stacked, wide, columns, blocked, ganged, batch, kernel)
 }
 
-#: The forms that two of them take for a Hebbian rule.
-HEBBIAN = {"wide": hebbian.wide, "ganged": hebbian.ganged}
+#: The forms that some of them take for a rule that does not state gains.
+_FORMS: dict[type[Rule], dict[str, Any]] = {
+    LinearRule: {"wide": hebbian.wide, "ganged": hebbian.ganged},
+    GMLVQ: {"blocked": metric.blocked},
+}
 
 #: What "auto" chooses for a GPU: `kernel` if it passes its check there, and `stacked` if not.
 KERNEL_OR_STACKED = "kernel or stacked"
 
 
+def own_forms(rule: Rule) -> dict[str, Any]:
+    """The engines that have a form for this kind of rule, unless it states gains."""
+    return next((forms for kind, forms in _FORMS.items() if isinstance(rule, kind)), {})
+
+
 def _advance(engine: str, rule: Rule, states: State, feed: Feed) -> State:
-    forms: dict[str, Any] = ENGINES | HEBBIAN if isinstance(rule, LinearRule) else ENGINES
-    return forms[engine](rule, states, feed)
+    return (ENGINES | own_forms(rule))[engine](rule, states, feed)
 
 
 #: The named engine, compiled.

@@ -19,9 +19,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxcomp.core import xla
-from jaxcomp.core.distances import measure, nearest
+from jaxcomp.core.distances import measure
 from jaxcomp.core.xla import pick, put
-from jaxcomp.engines.blocks import Block, Doubt, over_blocks
+from jaxcomp.engines.blocks import Block, over_blocks, settled
 from jaxcomp.engines.feed import (
     Feed,
     advanced,
@@ -33,6 +33,9 @@ from jaxcomp.engines.feed import (
 )
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.state import State
+
+#: The bound on a cosine's error is that of the worst unit, so it needs less of a margin.
+_COSINE_MARGIN = 250
 
 
 def stewart(distances: Array, gain: Array, to_sample: Array, between: Array) -> Array:
@@ -47,6 +50,7 @@ def blocked(rule: GainRule, states: State, feed: Feed) -> State:
 
 def one_run(rule: GainRule, state: State, feed: Feed) -> State:
     """`blocked`, for a feed that speaks for one run."""
+    feed = _centered(rule, feed)
     gains = jax.eval_shape(
         lambda d: gains_at(rule, state, feed, feed.begin, d, state.memory), state.weights[:, 0]
     )
@@ -60,9 +64,26 @@ def ganged(rule: GainRule, states: State, feed: Feed) -> State:
     """All runs at once, if they share their samples and move few units. One product serves all."""
     runs, units, features = states.weights.shape
     weights = states.weights.swapaxes(0, 1).reshape(units * runs, features)
-    weights, memory = _moving_few(rule, states, feed, weights, runs_last(states.memory))
+    weights, memory = _moving_few(
+        rule, states, _centered(rule, feed), weights, runs_last(states.memory)
+    )
     weights = weights.reshape(units, runs, features).swapaxes(0, 1)
     return advanced(states, feed, weights, runs_first(memory))
+
+
+def _centered(rule: GainRule, feed: Feed) -> Feed:
+    """Angles are measured at the origin."""
+    return feed if rule.is_euclidean else feed._replace(center=jnp.zeros_like(feed.center))
+
+
+class _Row(NamedTuple):
+    """What the products say of a block's sample t and of the units as they now are."""
+
+    block: Block
+    t: Array
+    squares: Array  # [units, ...], squared distances
+    norms: Any  # [units, ...], squared distances from the center
+    furthest: Array
 
 
 class _Few(NamedTuple):
@@ -83,7 +104,7 @@ def _moving_few(
 
     def move(block: Block, t: Array, unit: Array, gain: Array, distance: Array, now: _Few) -> _Few:
         weights = rule.move_one(now.weights, pick(block.x, t), unit, gain, axis=1)
-        norm = _direct(feed.center, pick(weights, slice(None), unit))
+        norm = jnp.sum((pick(weights, slice(None), unit) - feed.center) ** 2)
         column = stewart(pick(now.table, slice(None), unit), gain, distance, block.between(t))
         furthest = jnp.maximum(now.furthest, distance)
         return _Few(weights, put(now.norms, norm, unit), put(now.table, column, unit, 1), furthest)
@@ -92,14 +113,16 @@ def _moving_few(
         now, memory = carry
         now = now._replace(furthest=jnp.maximum(now.furthest, pick(block.norms, t)))
 
-        def directly(unit: Array) -> Array:
-            return _direct(pick(block.x, t), pick(now.weights, slice(None), unit))
-
         distances, gains = _sure_gains(
+            rule,
             lambda d: gains_at(rule, state, feed, block.begin + t, d, memory),
-            pick(now.table, t)[:width].clip(0).reshape(shape),
-            functools.partial(block.error, t, furthest=now.furthest),
-            directly,
+            _Row(
+                block,
+                t,
+                *(a[:width].reshape(shape) for a in (pick(now.table, t), now.norms)),
+                now.furthest,
+            ),
+            lambda unit: pick(now.weights, slice(None), unit),
         )
         units, values = gains.units.reshape(-1, runs), gains.values.reshape(-1, runs)
         moving = values.any(axis=0)
@@ -138,6 +161,7 @@ class _All(NamedTuple):
 
     table: Array  # [block, units], squared distances from the block's samples
     distances: Array  # [units], the next sample's row of it
+    norms: Any  # [units], their squared lengths, which only "cosine" needs
     gains: Array  # [block, units], those of the steps so far
     furthest: Array  # The largest squared length worked with so far.
     memory: Any
@@ -148,24 +172,25 @@ def _moving_all(rule: GainRule, state: State, feed: Feed) -> tuple[Array, Any]:
     (units, features), center = state.weights.shape, feed.center
 
     def step(block: Block, weights: Array, t: Array, now: _All) -> _All:
-        def directly(unit: Array) -> Array:
+        def unit_now(unit: Array) -> Array:
             def replay(earlier: Array, w: Array) -> Array:
                 return rule.moved(w, pick(block.x, earlier), pick(now.gains, earlier, unit))
 
-            return _direct(
-                pick(block.x, t), xla.fori(0, t, replay, pick(weights, slice(None), unit))
-            )
+            return xla.fori(0, t, replay, pick(weights, slice(None), unit))
 
         furthest = jnp.maximum(now.furthest, pick(block.norms, t))
         distances, found = _sure_gains(
+            rule,
             lambda d: gains_at(rule, state, feed, block.begin + t, d, now.memory),
-            now.distances.clip(0),
-            functools.partial(block.error, t, furthest=furthest),
-            directly,
+            _Row(block, t, now.distances, now.norms, furthest),
+            unit_now,
         )
         gains, memory = for_every_unit(found, units), found.memory
         table = stewart(now.table, gains[None], distances[None], block.between(t)[:, None])
-        return _All(table, pick(table, t + 1), put(now.gains, gains, t), furthest, memory)
+        norms = jax.tree.map(
+            lambda n: stewart(n, gains, distances, pick(block.norms, t)), now.norms
+        )
+        return _All(table, pick(table, t + 1), norms, put(now.gains, gains, t), furthest, memory)
 
     def discount(kept: Array, gains: Array) -> tuple[Array, Array]:
         return kept * (1 - gains), kept * gains
@@ -177,7 +202,8 @@ def _moving_all(rule: GainRule, state: State, feed: Feed) -> tuple[Array, Any]:
 
             norms = lax.fori_loop(0, features, add, jnp.zeros(units, weights.dtype), unroll=8)
             table = block.table(norms, products)
-            first = _All(table, table[0], jnp.zeros_like(table), block.norms[0], memory)
+            lengths = None if rule.is_euclidean else norms
+            first = _All(table, table[0], lengths, jnp.zeros_like(table), block.norms[0], memory)
             last = xla.fori(0, block.length, functools.partial(step, block, weights), first)
             # What is left of each sample's pull once the later steps have diluted it.
             _, shares = lax.scan(discount, jnp.ones_like(norms), last.gains, reverse=True)
@@ -195,23 +221,21 @@ def _moving_all(rule: GainRule, state: State, feed: Feed) -> tuple[Array, Any]:
 
 
 def _sure_gains(
+    rule: GainRule,
     gains_of: Callable[[Array], Gains],
-    distances: Array,
-    error: Callable[[Array], Array],
-    directly: Callable[[Array], Array],
+    row: _Row,
+    unit_now: Callable[[Array], Array],
 ) -> tuple[Array, Gains]:
-    """The distances and the gains, with the choice of units that direct differences would make."""
+    """The squared distances, and the gains of the units that direct differences would choose."""
+    block, t, squares = row.block, row.t, row.squares.clip(0)
 
-    def again(first: tuple[Array, Gains]) -> tuple[Array, Gains]:
-        settled = doubt.settle(first[0], directly)
-        return settled, gains_of(settled)
+    def directly(unit: Array) -> Array:
+        return measure(rule.distance, pick(block.x, t), unit_now(unit)[None], gaps=False)[0]
 
-    gains, runs = gains_of(distances), distances[0].size
-    units = [nearest(distances)] if gains.units is None else gains.units
-    chosen = [pick(distances.ravel(), u * runs + jnp.arange(runs).reshape(u.shape)) for u in units]
-    doubt = Doubt(chosen, list(map(error, chosen)))
-    return xla.only_if(doubt.arises(distances), again, (distances, gains))
-
-
-def _direct(x: Array, w: Array) -> Array:
-    return measure("euclidean", x, w[None], gaps=False)[0]
+    if rule.is_euclidean:
+        error = functools.partial(block.error, t, furthest=row.furthest)
+        return settled(gains_of, squares, error, directly)
+    distances, bound = block.cosines(t, squares, row.norms, row.furthest)
+    return squares, settled(gains_of, distances, lambda d: bound + 0 * d, directly, _COSINE_MARGIN)[
+        1
+    ]

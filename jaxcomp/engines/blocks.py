@@ -9,16 +9,20 @@ import numpy as np
 from jax import Array, lax
 
 from jaxcomp.core import xla
+from jaxcomp.core.distances import inverse_lengths, nearest
 from jaxcomp.core.winner_search import rounding
 from jaxcomp.core.xla import pick, put
 from jaxcomp.engines.feed import Feed
+from jaxcomp.rules.prototype import Gains
 
 #: A distance is worked out directly unless it is this many times its possible error.
 _MARGIN = 1000
 _PROBES = 64
 
 
-def products_pay(X: np.ndarray, rows: np.ndarray, center: np.ndarray, units: int) -> bool:
+def products_pay(
+    X: np.ndarray, rows: np.ndarray, center: np.ndarray, units: int, angles: bool
+) -> bool:
     """Whether few distances would have to be worked out again. It is not so for groups far apart.
 
     Only speed depends on this guess, for which some of the `rows` stand in for the units.
@@ -26,7 +30,10 @@ def products_pay(X: np.ndarray, rows: np.ndarray, center: np.ndarray, units: int
     rows = np.random.default_rng(0).choice(rows, min(len(rows), _PROBES + units), replace=False)
     if len(rows) < 4:
         return False
-    probes, stand_ins = np.split(X[rows].astype(float) - center, [min(_PROBES, len(rows) // 2)])
+    some = X[rows].astype(float)
+    if angles:
+        some, center = some / np.linalg.norm(some, axis=1, keepdims=True).clip(1e-300), 0 * center
+    probes, stand_ins = np.split(some - center, [min(_PROBES, len(rows) // 2)])
     lengths = np.linalg.norm(probes, axis=1)
     table = lengths[:, None] ** 2 - 2 * probes @ stand_ins.T + np.sum(stand_ins**2, axis=1)
     runner_up = np.partition(table, min(1, len(stand_ins) - 1), axis=1)[:, :2].max(axis=1)
@@ -64,19 +71,37 @@ class Block(NamedTuple):
         scale = (length + reach) * (jnp.sqrt(furthest) + reach + self.center)
         return rounding(self.x.shape[1], self.x.dtype) * scale
 
+    def cosines(
+        self, t: Array, squares: Array, norms: Array, furthest: Array
+    ) -> tuple[Array, Array]:
+        """The "cosine" distances of sample t, and a bound on the error of any of them.
+
+        They follow from its squared distances to the units and from the units' squared lengths.
+        The block must be centered on the origin.
+        """
+        own, whole = pick(self.norms, t), jnp.dtype(f"int{8 * norms.dtype.itemsize}")
+        inverses = inverse_lengths(own) * inverse_lengths(norms)
+        distances = xla.in_memory((2 + (squares - own - norms) * inverses).clip(0), never=t < 0)
+        bits = lax.bitcast_convert_type(norms, whole).ravel()  # Only these reduce quickly.
+        least, most = (lax.bitcast_convert_type(b, norms.dtype) for b in (bits.min(), bits.max()))
+        shortest = jnp.sqrt(own * least.clip(0)).clip(jnp.finfo(own.dtype).tiny)
+        return distances, self.error(t, own + most, jnp.maximum(furthest, most)) / shortest
+
 
 class Doubt(NamedTuple):
     """The distances on which a step's choice of units rests, and their possible errors."""
 
     distances: list[Array]
     errors: list[Array]
+    margin: float
 
     def arises(self, distances: Array) -> Array:
         """Whether rounding could have changed the choice, given `[units, ...]` distances."""
 
         def close(some: Array) -> list[Array]:
             return [
-                (jnp.abs(some - d) <= 2 * e).astype(jnp.int32) for d, e in zip(*self, strict=True)
+                (jnp.abs(some - d) <= 2 * e).astype(jnp.int32)
+                for d, e in zip(*self[:2], strict=True)
             ]
 
         def add(unit: Array, counts: list[Array]) -> list[Array]:
@@ -88,18 +113,44 @@ class Doubt(NamedTuple):
             ]
         else:  # A loop down the units keeps the runs in the vector lanes, as a sum would not.
             counts = lax.fori_loop(1, len(distances), add, close(distances[0]), unroll=7)
-        doubts = [(n > 1) | (d < _MARGIN * e) for n, d, e in zip(counts, *self, strict=True)]
+        doubts = [
+            (n > 1) | (d < self.margin * e) for n, d, e in zip(counts, *self[:2], strict=True)
+        ]
         return functools.reduce(jnp.logical_or, doubts).any()
 
     def settle(self, distances: Array, directly: Callable[[Array], Array]) -> Array:
         """The distances, with each that is in doubt worked out `directly` from its flat index."""
         close = [
-            (jnp.abs(distances - d[None]) <= 2 * e[None]) | (distances < _MARGIN * e[None])
-            for d, e in zip(*self, strict=True)
+            (jnp.abs(distances - d[None]) <= 2 * e[None]) | (distances < self.margin * e[None])
+            for d, e in zip(*self[:2], strict=True)
         ]
         doubtful = jnp.stack(close).any(axis=0).ravel()
         settled = xla.where_true(doubtful, lambda n, d: put(d, directly(n), n), distances.ravel())
         return settled.reshape(distances.shape)
+
+
+def settled(
+    gains_of: Callable[[Array], Gains],
+    distances: Array,
+    error: Callable[[Array], Array],
+    directly: Callable[[Array], Array],
+    margin: float = _MARGIN,
+) -> tuple[Array, Gains]:
+    """The distances and the gains, once any distance in doubt has been worked out directly.
+
+    A distance is in doubt if its `error` could change the choice of units, or is over `1 / margin`
+    of it.
+    """
+
+    def again(first: tuple[Array, Gains]) -> tuple[Array, Gains]:
+        settled = doubt.settle(first[0], directly)
+        return settled, gains_of(settled)
+
+    gains, runs = gains_of(distances), distances[0].size
+    units = [nearest(distances)] if gains.units is None else gains.units
+    chosen = [pick(distances.ravel(), u * runs + jnp.arange(runs).reshape(u.shape)) for u in units]
+    doubt = Doubt(chosen, list(map(error, chosen)), margin)
+    return xla.only_if(doubt.arises(distances), again, (distances, gains))
 
 
 def over_blocks(feed: Feed, size: int, advance: Callable[[Block, Any], Any], carry: Any) -> Any:

@@ -6,9 +6,10 @@ from typing import Any
 import jax
 
 from jaxcomp.core import checks, devices
-from jaxcomp.engines import ENGINES, HEBBIAN, KERNEL_OR_STACKED, costs, lanes
+from jaxcomp.engines import ENGINES, KERNEL_OR_STACKED, costs, lanes, own_forms
 from jaxcomp.engines.kernel.layout import Layout, best_layout
 from jaxcomp.rules.base import Rule
+from jaxcomp.rules.glvq import GMLVQ
 from jaxcomp.rules.hebbian_base import LinearRule
 from jaxcomp.rules.prototype import GainRule
 from jaxcomp.state import State
@@ -31,25 +32,26 @@ def takes(engine: str, rule: Rule, state: State, runs: int) -> bool:
         return rule.batch and engine == "batch"
     if engine in ("plain", "stacked"):
         return True
-    if isinstance(rule, LinearRule):
-        return engine in HEBBIAN and _states_only_delta(rule)
+    if forms := own_forms(rule):
+        return engine in forms and _fits_its_forms(rule)
     if not isinstance(rule, GainRule) or (kind := moves(rule, state)) is None:
         return False
     if engine == "kernel":
         usable = devices.on_cpu() or devices.runs_kernels()
         return usable and _layout(rule, state, runs) is not None
     if engine in _PRODUCTS:
-        return not rule.gaps and (engine == "blocked" or kind == "few")
+        return not rule.gaps and (engine == "blocked" or kind != "all")
     return state.weights.shape[1] <= _MOST_UNROLLED_FEATURES
 
 
 def choose(
-    asked: str, rule: Rule, state: State, runs: int, sharing: int, products_pay: Callable[[], bool]
+    asked: str, rule: Rule, state: State, work: costs.Work, products_pay: Callable[[], bool]
 ) -> str:
-    """The engine for `runs` runs like `state`, which share their samples in groups of `sharing`.
+    """The engine for some work on runs like `state`.
 
     `products_pay` says whether matrix products would be quick on the data.
     """
+    runs = work.runs
     checks.choice("engine", asked, ("auto", *ENGINES))
     if asked != "auto":
         if not takes(asked, rule, state, runs):
@@ -60,57 +62,62 @@ def choose(
         return "batch"
     if not devices.on_cpu():
         return KERNEL_OR_STACKED if takes("kernel", rule, state, runs) else "stacked"
-    wishes = _preferences(rule, state, runs, sharing)
-    exact = (name for name in wishes if takes(name, rule, state, runs))
-    return next((name for name in exact if name not in _PRODUCTS or products_pay()), "plain")
+    exact = (name for name in _preferences(work) if takes(name, rule, state, runs))
+    sure = work.kind == "linear"  # It has no winners to put in doubt.
+    return next((n for n in exact if n not in _PRODUCTS or sure or products_pay()), "plain")
 
 
 def step_seconds(rule: Rule, state: State, runs: int) -> tuple[float, float]:
     """Roughly how long a step takes: of one run on a CPU core, and of all on this accelerator."""
-    units, features = state.weights.shape
     here, there = costs.plain_seconds(state.nbytes), costs.stacked_seconds(runs * state.nbytes)
-    if isinstance(rule, GainRule) and (kind := moves(rule, state)):
-        here = 1e-9 * min(costs.estimates(features, units, kind == "all", runs, runs).values())
-        if devices.runs_kernels() and (layout := _layout(rule, state, runs)):
-            there = layout.seconds(runs)
+    if times := work_of(rule, state, runs, runs).estimates():
+        here = 1e-9 * min(times.values())
+    if isinstance(rule, GainRule) and moves(rule, state) and devices.runs_kernels():
+        layout = _layout(rule, state, runs)
+        there = layout.seconds(runs) if layout else there
     return here, there
 
 
-def _preferences(rule: Rule, state: State, runs: int, sharing: int) -> list[str]:
-    """Engines for a CPU, fastest first."""
+def work_of(rule: Rule, state: State, runs: int, sharing: int) -> costs.Work:
+    """The job as the model of costs sees it."""
+    kind = moves(rule, state) if isinstance(rule, GainRule) else None
+    if own_forms(rule) and _fits_its_forms(rule):
+        kind = "metric" if isinstance(rule, GMLVQ) else "linear"
     units, features = state.weights.shape
-    if not isinstance(rule, GainRule):
-        together = runs > 1 and (units == 1 or units * features <= 512)
-        return ["stacked"] if together or (units <= 8 and 16 <= features < 64) else []
-    times = costs.estimates(features, units, moves(rule, state) == "all", runs, sharing)
-    return sorted(times, key=times.__getitem__)
+    return costs.Work(kind or "other", features, units, runs, sharing)
 
 
-def tile_sizes(engine: str, cells: int) -> range:
-    """How many runs a CPU's tile may have, for models of `cells` weights."""
-    if engine == "wide":
-        return range(costs.NARROWEST, 1 + (128 if cells <= 24 else 64), costs.LANES)
-    cached = 2**17 // cells
-    if engine == "ganged":
-        return range(8, 1 + max(8, min(32, cached)), 8)
-    return range(1, 1 + max(1, min(64 if engine == "stacked" else 16, cached)))
+def _preferences(work: costs.Work) -> list[str]:
+    """Engines for a CPU, fastest first."""
+    if times := work.estimates():
+        return sorted(times, key=times.__getitem__)
+    together = work.runs > 1 and (work.units == 1 or work.units * work.features <= 512)
+    return ["stacked"] if together or (work.units <= 8 and 16 <= work.features < 64) else []
 
 
 def moves(rule: GainRule, state: State) -> str | None:
-    """Whether "few" or "all" units move; None if the rule does more than state its gains."""
-    if not (_inherits(rule, GainRule, _REPLACED) and rule.is_euclidean):
+    """Whether "one", "two" (or a few) or "all" units move; None if the rule does more than state its gains."""
+    by_angle = rule.distance == "cosine" and not rule.gaps
+    if not (
+        _inherits(rule, GainRule, (*_REPLACED, "distances")) and (rule.is_euclidean or by_angle)
+    ):
         return None
     numbers, label = _stand_ins(rule)
     traced = _gains.trace(numbers, state, label)
     weights = traced.jaxpr.jaxpr.invars[len(jax.tree.leaves(numbers))]
     if any(used is weights for equation in traced.jaxpr.eqns for used in equation.invars):
         return None
-    return "all" if traced.out_info.units is None else "few"
+    moved = traced.out_info.units
+    return "all" if moved is None else "one" if moved.size == 1 else "two"
 
 
-def _states_only_delta(rule: LinearRule) -> bool:
-    """Whether a step is the usual one, at a rate that needs no more of the sample than `|x|^2`."""
-    rate = ("_energy", "default_rate", "initial_memory") if rule.learning_rate is None else ()
+def _fits_its_forms(rule: Rule) -> bool:
+    """Whether a rule that has engines of its own kind does nothing that they would leave out."""
+    if isinstance(rule, GMLVQ):
+        usual = _inherits(rule, GMLVQ, ("update", "at", "learn", "learn_and_turn", "distances"))
+        return usual and rule.distance == "euclidean" and not (rule.gaps or rule.diagonal)
+    # They can work out a default rate that needs no more of a sample than its length.
+    rate = ("_energy", "default_rate") if vars(rule)["learning_rate"] is None else ()
     return _inherits(rule, LinearRule, ("update", "at", "learn", "change", *rate))
 
 
@@ -120,6 +127,8 @@ def _inherits(rule: Rule, base: type[Rule], methods: tuple[str, ...]) -> bool:
 
 def _layout(rule: GainRule, state: State, runs: int) -> Layout | None:
     """How the GPU kernel would hold these runs, if they fit and their gains can be rewritten."""
+    if not rule.is_euclidean:
+        return None
     units, features = state.weights.shape
     layout = best_layout(units, features, runs, state.weights.dtype)
     numbers, label = _stand_ins(rule)

@@ -1,16 +1,22 @@
 """Roughly how long work takes on a CPU core and on an accelerator.
 
-Only the order matters. The numbers are fitted to timings on a core with 16 float32 lanes, and
-`experiments/benchmark/shapes.py` checks the choices that they lead to.
+Only the order matters. A CPU engine's time is a sum of terms, whose weights in `costs.json` were
+fitted on a core with 16 float32 lanes by `python -m experiments.benchmark.fit_costs`.
 """
 
+import functools
+import json
 import math
+from importlib import resources
+from typing import NamedTuple
 
 LANES = 16
 #: The compiler unrolls any shorter loop over runs, and then fails to vectorise it.
 NARROWEST = 48
-#: Above this many weights, a model spills from the first-level cache.
-_CACHED = 12_000
+#: Up to this many units, a chain of selects is quicker than a look-up for each run.
+MOST_SELECTED = 64
+#: This many weights fill the first-level cache, and the second.
+_NEAR, _FAR = 10_000, 200_000
 
 #: In seconds, on an H100: what any job costs, one step's launches, and sending one number there.
 ACCELERATOR_OVERHEAD, LAUNCHES, TRANSFER = 0.15, 25e-6, 1e-9
@@ -33,43 +39,78 @@ def stacked_seconds(size: int) -> float:
     return LAUNCHES + size / 1e12
 
 
-def estimates(features: int, units: int, dense: bool, runs: int, sharing: int) -> dict[str, float]:
-    """Each CPU engine's nanoseconds an update, for a gain rule that moves all units or few.
+class Work(NamedTuple):
+    """What decides the speed of each CPU engine.
 
-    The sweep has `runs` runs, and `sharing` is how many runs at a time see the same samples.
+    Attributes:
+        kind: "one", "two" or "all" for a gain rule that moves so many units; "linear"; "metric"
+            for GMLVQ; or "other".
+        sharing: How many of the runs at a time see the same samples.
     """
-    cells = features * units
-    times = _dense(features, units, cells) if dense else _sparse(features, units, cells)
-    # Lanes that no run fills still cost time.
-    times["wide"] += 0.7 * features * (sharing < NARROWEST and sharing < runs)
-    times["wide"] *= max(NARROWEST, math.ceil(runs / LANES) * LANES) / runs
-    if not dense and cells <= 10_000:
-        shared_work = (300 + 8 * features) / min(sharing, 32)
-        own_work = 35 + 0.5 * features + 0.55 * units + 0.014 * cells
-        times["ganged"] = (own_work + shared_work) * math.ceil(sharing / 8) * 8 / sharing
-    return times
+
+    kind: str
+    features: int
+    units: int
+    runs: int = 1
+    sharing: int = 1
+
+    def estimates(self) -> dict[str, float]:
+        """The nanoseconds for one update, of each engine that has been timed on this kind."""
+        return {
+            engine: sum(weight * self.terms(engine)[term] for term, weight in weights.items())
+            for engine, weights in _weights().get(self.kind, {}).items()
+        }
+
+    def tile_sizes(self, engine: str) -> range:
+        """How many runs a tile may have."""
+        cells, linear = self.features * self.units, self.kind == "linear"
+        if engine == "wide":
+            most = 256 if cells <= 40 else 128 if cells <= 600 else 64
+            return range(NARROWEST, 1 + most, LANES)
+        if engine == "ganged" and linear:
+            return range(
+                NARROWEST, 1 + min(max(NARROWEST, 2**18 // cells), 512 // self.units + 32), LANES
+            )
+        cached = 2**17 // cells
+        if engine == "ganged":
+            return range(8, 1 + max(8, min(32, cached)), 8)
+        return range(1, 1 + max(1, min(64 if engine == "stacked" else 16, cached)))
+
+    def terms(self, engine: str) -> dict[str, float]:
+        """The amounts of each sort of work in one update."""
+        features, units, cells = self.features, self.units, self.features * self.units
+        shared = engine == "ganged" or self.sharing >= min(self.runs, NARROWEST)
+        together, filled = 1, 1.0
+        if engine in ("wide", "ganged", "stacked"):
+            group, sizes = self.sharing if shared else self.runs, self.tile_sizes(engine)
+            tiles = math.ceil(group / sizes[-1])
+            together = next(size for size in sizes if size * tiles >= group)
+            filled = together * tiles / group  # Lanes that no run fills still cost time.
+        # Short rows and columns do not vectorise, and nor does what is past a whole vector.
+        loose_units = units if units < 2 * LANES else units % LANES
+        loose_features = features if features < NARROWEST else features % LANES
+        held = cells * together
+        amounts = {
+            "step": 1,
+            "features": features,
+            "units": units,
+            "many units": units * (units > MOST_SELECTED),
+            "weights": cells,
+            "weights past the first cache": cells * max(0, 1 - _NEAR / held),
+            "weights past the second cache": cells * max(0, 1 - _FAR / held),
+            "loose units": loose_units,
+            "weights of loose units": loose_units * features,
+            "weights of loose features": loose_features * units,
+            "shared step": 1 / together,
+            "shared features": features / together,
+            "own features": features * (not shared),
+        }
+        if self.kind in ("linear", "metric"):
+            side = units if self.kind == "linear" else features
+            amounts |= {"square": side**2, "weights times side": cells * side}
+        return {term: filled * amount for term, amount in amounts.items()}
 
 
-def _sparse(features: int, units: int, cells: int) -> dict[str, float]:
-    # Short rows and columns do not vectorise, and nor do the units past a multiple of the lanes.
-    row = 0.12 * features if features < 48 and features % LANES else 1 + 0.026 * features
-    loose = units if units < 2 * LANES else units % LANES
-    packed = 0.12 * units + (0.018 if cells < _CACHED else 0.027) * cells
-    return {
-        "plain": 40 + 0.15 * features + units * max(row, 1.4),
-        "columns": 30 + 1.2 * features + packed + loose * (2 + 0.05 * features),
-        "wide": 5 + 1.1 * features + 0.22 * units + (0.04 if cells < 1200 else 0.1) * cells,
-        "blocked": 130 + 1.9 * features + 0.2 * units + 0.009 * cells,
-    }
-
-
-def _dense(features: int, units: int, cells: int) -> dict[str, float]:
-    row = min(2 + 0.25 * features, 8) if features < 48 else 2 + 0.04 * features
-    packed = 0.25 * units + (0.04 if cells < _CACHED else 0.055) * cells
-    return {
-        "plain": 40 + units * row,
-        "columns": 40
-        + (packed + units % LANES * 2 if units >= 2 * LANES else 3 * units + 0.22 * cells),
-        "wide": 1 + 0.5 * units + (0.045 if cells < 1400 else 0.1) * cells,
-        "blocked": 150 + 1.2 * features + 1.5 * units + 0.02 * cells,
-    }
+@functools.cache
+def _weights() -> dict[str, dict[str, dict[str, float]]]:
+    return json.loads(resources.files(__package__).joinpath("costs.json").read_text())

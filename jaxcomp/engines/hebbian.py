@@ -8,15 +8,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxcomp.core import xla
-from jaxcomp.core.distances import in_pairs
 from jaxcomp.core.xla import pick, put
 from jaxcomp.engines.blocks import Block, over_blocks
 from jaxcomp.engines.feed import Feed, advanced, runs_first, runs_last
 from jaxcomp.rules.hebbian_base import LinearRule
 from jaxcomp.state import State
-
-#: A sum over features is written out in full up to this many terms.
-_UNROLLED = 16
 
 
 def wide(rule: LinearRule, states: State, feed: Feed) -> State:
@@ -93,18 +89,12 @@ def _step(
         a, memory = bound.default_rate(now, jnp.broadcast_to(energy, memory.shape))
         a = xla.in_memory(a, never=t < feed.begin)
     a = jax.lax.broadcast_to_rank(a, 3)
-    return xla.repeat_if(t >= feed.begin, 1, lambda _, w: w + a * bound.delta(y, w, x), weights), memory
+    return xla.repeat_if(
+        t >= feed.begin, 1, lambda _, w: w + a * bound.delta(y, w, x), weights
+    ), memory
 
 
 def _dot(weights: Array, x: Array) -> Array:
     """`[units, 1, runs]`, the sum of their products over the features."""
-    features = x.shape[1]
-
-    def some(first: Any, count: int) -> Array:
-        terms = [pick(weights, slice(None), first + f) * pick(x, slice(None), first + f) for f in range(count)]
-        return in_pairs(jnp.add, terms)[:, None]
-
-    rest = (features - 1) % _UNROLLED + 1
-    return lax.fori_loop(
-        0, features // _UNROLLED - (rest == _UNROLLED), lambda n, total: total + some(rest + n * _UNROLLED, _UNROLLED), some(0, rest)
-    )
+    every = slice(None)
+    return xla.total(x.shape[1], lambda f: pick(weights, every, f) * pick(x, every, f))[:, None]

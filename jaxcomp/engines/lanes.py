@@ -19,7 +19,7 @@ from jax import Array, lax
 from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
 from jaxcomp.core import xla
-from jaxcomp.core.distances import SEARCH, Leaders, in_pairs, sort_keys
+from jaxcomp.core.distances import SEARCH, Leaders, sort_keys
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.state import State
 
@@ -284,7 +284,7 @@ class Lanes:
                     grid[index] = jnp.where(self.place < last, grid[index], neutral)
         rows = np.moveaxis(grid, axes, range(len(axes)))
         rows = rows.reshape(math.prod(rows.shape[: len(axes)]), -1)
-        totals = [in_pairs(COMBINE[reduction], list(column)) for column in rows.T]
+        totals = [xla.in_pairs(COMBINE[reduction], list(column)) for column in rows.T]
         if dealt in axes:
             totals = [self.across(reduction, total) for total in totals]
         totals = list(map(self.stored, totals))

@@ -16,7 +16,7 @@ from jaxcomp.rules.prototype import GainRule
 from jaxcomp.state import State
 
 #: Products pay in a user's own trace, also under `vmap`, from these many features and weights on.
-_LARGE = {"all": (128, 50_000), "few": (512, 300_000)}
+_LARGE = {"all": (128, 50_000), "one": (512, 300_000), "two": (512, 300_000)}
 _FEWEST_ROWS = 128
 
 
@@ -54,7 +54,7 @@ def _one_by_one(rule: Rule, state: State, X: Array, y: Array | None) -> State:
 def _products_pay(rule: GainRule, state: State, rows: int) -> bool:
     if rows < _FEWEST_ROWS or state.weights.size < _LARGE["all"][1] or not devices.on_cpu():
         return False
-    if rule.gaps or (moves := choice.moves(rule, state)) is None:
+    if rule.gaps or not rule.is_euclidean or (moves := choice.moves(rule, state)) is None:
         return False
     features, weights = _LARGE[moves]
     return state.weights.shape[1] >= features and state.weights.size >= weights

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxcomp.core import xla
-from jaxcomp.core.distances import by_feature
+from jaxcomp.core.distances import by_feature, inverse_lengths
+from jaxcomp.engines.costs import MOST_SELECTED
 from jaxcomp.engines.feed import (
     Feed,
     advanced,
@@ -23,9 +24,6 @@ from jaxcomp.engines.lanes import Lanes, Parts, Unsupported, map_parts
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.state import State
 
-#: Up to this many units, a chain of selects is quicker than a look-up for each run.
-_MOST_SELECTED = 64
-
 
 def wide(rule: GainRule, states: State, feed: Feed) -> State:
     """All runs at once, with weights laid out `[features, units, runs]`. It suits small models."""
@@ -34,7 +32,7 @@ def wide(rule: GainRule, states: State, feed: Feed) -> State:
     fixed = jax.tree.map(stored, runs_last(states.replace(weights=None, memory=None)))
 
     def find_gains(t: Array, distances: Array, memory: Any) -> Gains:
-        if units <= _MOST_SELECTED:
+        if units <= MOST_SELECTED:
             now = fixed.replace(step=fixed.step + t - feed.begin, memory=memory)
             with contextlib.suppress(Unsupported):
                 return _gains_by_selects(rule, now, feed, t, distances)
@@ -43,7 +41,7 @@ def wide(rule: GainRule, states: State, feed: Feed) -> State:
     def step(t: Array, carry: tuple[Array, Any]) -> tuple[Array, Any]:
         weights, memory = carry
         x = feed.sample(t)[0].T.reshape(features, 1, -1)
-        gains = find_gains(t, by_feature(x, weights, rule.gaps), memory)
+        gains = find_gains(t, _distances(rule, x, weights, _scales(rule, weights, t), t), memory)
         table = for_every_unit(gains, units)
         # The test always passes: the loop is there to have the gains worked out just once.
         moved = xla.repeat_if(
@@ -78,13 +76,40 @@ def columns(rule: GainRule, states: State, feed: Feed) -> State:
     """One run after another, with weights laid out `[features, units]`. It suits many units."""
 
     def advance(state: State, feed: Feed) -> State:
-        def step(t: Array, carry: tuple[Array, Any]) -> tuple[Array, Any]:
-            weights, memory = carry
+        def step(t: Array, carry: tuple[Array, Any, Any]) -> tuple[Array, Any, Any]:
+            weights, scales, memory = carry
             x = feed.sample(t)[0]
-            gains = gains_at(rule, state, feed, t, by_feature(x, weights, rule.gaps), memory)
-            return rule.apply(gains, weights, x, axis=1), gains.memory
+            gains = gains_at(rule, state, feed, t, _distances(rule, x, weights, scales, t), memory)
+            weights = rule.apply(gains, weights, x, axis=1)
+            if scales is None or gains.units is None:
+                return weights, _scales(rule, weights, t), gains.memory
 
-        weights, memory = feed.loop(step, (state.weights.T, state.memory))
+            def rescale(index: Array, scales: Array) -> Array:
+                w = xla.pick(weights, slice(None), unit := gains.units[index])
+                return xla.put(scales, inverse_lengths(jnp.sum(w**2)), unit)
+
+            scales = xla.repeat_if(gains.values.any(), len(gains.units), rescale, scales)
+            return weights, scales, gains.memory
+
+        first = state.weights.T, _scales(rule, state.weights.T, feed.begin), state.memory
+        weights, _, memory = feed.loop(step, first)
         return advanced(state, feed, weights.T, memory)
 
     return each_run(advance, states, feed)
+
+
+def _scales(rule: GainRule, vectors: Array, t: Array) -> Any:
+    """Under "cosine", what turns `[features, ...]` vectors into directions. Otherwise None."""
+    if rule.is_euclidean:
+        return None
+    return xla.in_memory(
+        inverse_lengths(xla.in_pairs(jnp.add, [v**2 for v in vectors])), never=t < 0
+    )
+
+
+def _distances(rule: GainRule, x: Array, weights: Array, scales: Any, t: Array) -> Array:
+    """`rule.distances`, for a sample and weights that have the features first."""
+    if scales is None:
+        return by_feature(x, weights, rule.gaps)
+    direction = xla.in_memory(x * _scales(rule, x, t)[None], never=t < 0)
+    return by_feature(direction, [w * scales for w in weights])

@@ -58,8 +58,8 @@ class Settings:
         return self.values.get(field, [getattr(self.rule, field)])
 
     def varies(self, field: str) -> bool:
-        """Whether a field needs a value for each step. 
-        
+        """Whether a field needs a value for each step.
+
         Among few settings, one that usually does always gets it, which saves a compilation.
         """
         default = self.rule.default(field)

@@ -105,9 +105,25 @@ class Metric(NamedTuple):
         """`[features]`, `O^T v`."""
         return self.omega * v if self.diagonal else xla.product(v, self.omega)
 
-    def outer(self, v: Array, e: Array) -> Array:
-        """`v e^T` in the form of `omega`."""
-        return v * e if self.diagonal else v[:, None] * e[None]
+    def turned(self, pulls: Array, offsets: Array) -> tuple[Array, Array]:
+        """`O - sum pull e^T`, scaled so that its squares sum to 1, and the factor that does so."""
+        pairs = zip(xla.in_memory(pulls), xla.in_memory(offsets), strict=True)
+        omega = self.omega - sum(v * e if self.diagonal else v[:, None] * e[None] for v, e in pairs)
+        factor = lax.rsqrt(xla.sum_of_squares(omega))
+        return factor * omega, factor
+
+
+class Turn(NamedTuple):
+    """A step's change to the metric: `O <- factor (O - sum pull e^T)`, over J and I.
+
+    Attributes:
+        pulls: `[2, rank]`.
+        offsets: `[2, features]`, e.
+    """
+
+    pulls: Array
+    offsets: Array
+    factor: Array
 
 
 class GMLVQ(GLVQ):
@@ -130,22 +146,22 @@ class GMLVQ(GLVQ):
     diagonal: bool = False
 
     def learn(self, state: State, x: Array, label: Label) -> State:
+        return self.learn_and_turn(state, x, label)[0]
+
+    def learn_and_turn(self, state: State, x: Array, label: Label) -> tuple[State, Turn]:
+        """The state after one sample, and how its metric came from the one before."""
         weights, metric = state.weights, state.memory
         offsets = self._offsets(x, weights)
         images = metric.project_few(offsets)
         pair, d = rivals(jnp.sum(images**2, axis=1), state.labels, label)
         a, scale = self.rate(d.sum(), metric.scale, state.step)
 
-        change = jnp.zeros_like(metric.omega)
-        for k, g, m in zip(
-            pair, self.descent(d, a), self.descent(d, self.metric_rate), strict=True
-        ):
-            e, Oe = xla.pick(offsets, k), xla.pick(images, k)
-            weights = self._pulled(weights, k, g, metric.transposed(Oe), x)
-            change += metric.outer(m * Oe, e)
-        return state.replace(
-            weights=weights, memory=Metric(_normalized(metric.omega - change), scale)
-        )
+        e, Oe = xla.pick(offsets, pair), xla.pick(images, pair)
+        for k, g, image in zip(pair, self.descent(d, a), Oe, strict=True):
+            weights = self._pulled(weights, k, g, metric.transposed(image), x)
+        pulls = self.descent(d, self.metric_rate)[:, None] * Oe
+        omega, factor = metric.turned(pulls, e)
+        return state.replace(weights=weights, memory=Metric(omega, scale)), Turn(pulls, e, factor)
 
     def distances(self, state: State, x: Array) -> Array:
         return jnp.sum(state.memory.project(self._offsets(x, state.weights)) ** 2, axis=1)
@@ -192,7 +208,7 @@ class GMLVQ(GLVQ):
             omega = jnp.eye(features, dtype=weights.dtype)
         else:
             omega = _leading_axes(weights, rank)
-        return Metric(_normalized(omega), super().initial_memory(weights))
+        return Metric(omega * lax.rsqrt(jnp.sum(omega**2)), super().initial_memory(weights))
 
     def inherited_memory(self, fresh: Metric, earlier: object) -> Metric:
         if isinstance(earlier, Metric) and earlier.omega.shape == fresh.omega.shape:
@@ -207,10 +223,6 @@ class GMLVQ(GLVQ):
             if self.diagonal:
                 raise ValueError("give rank or diagonal=True, not both")
         super().__post_init__()
-
-
-def _normalized(omega: Array) -> Array:
-    return omega * lax.rsqrt(jnp.sum(omega**2))
 
 
 def _leading_axes(weights: Array, rank: int) -> Array:

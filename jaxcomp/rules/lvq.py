@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from jaxcomp.core.distances import nearest, two_nearest
