@@ -5,7 +5,7 @@ from experiments.benchmark import jobs
 #: A kind of job, its arguments, the floor and the goal.
 JOBS = [
     (jobs.lvq_sweep, ("iris", 9, 32, 32, 50_000), 14, 30),
-    (jobs.lvq_sweep, ("letter", 260, 16, 8, 50_000), 7, 12),
+    (jobs.lvq_sweep, ("letter", 260, 16, 8, 100_000), 7, 12),
     (jobs.lvq_sweep, ("digits", 50, 16, 8, 50_000), 12, 25),
     (jobs.lvq_run, ("letter", 260, 1_000_000), 6, 10),
     (jobs.lvq_run, ("fashion", 500, 300_000), 70, 110),

@@ -1,4 +1,4 @@
-"""The automatic choice of engine against every engine, on random shapes that it was not fitted on."""
+"""The automatic choice of engine against every engine, on shapes that it was not fitted on."""
 
 import functools
 from typing import NamedTuple

@@ -20,10 +20,10 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jaxcomp.core import devices
 
 # Do not add xla_cpu_copy_insertion_use_region_analysis: in jaxlib 0.10 it drops needed copies.
+# Nor turn off xla_cpu_multi_thread_eigen: some small products, such as 18 x 16 by 16 x 27, then
+# compile until memory runs out.
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
-    # A sweep gives each core its own tile, which beats sharing one operation between cores.
-    "xla_cpu_multi_thread_eigen": False,
     # The first pass would split each reduction into windows that do not vectorise.
     "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
     # Library fusions cannot be placed inside one kernel.

@@ -113,15 +113,11 @@ def _moving_few(
         now, memory = carry
         now = now._replace(furthest=jnp.maximum(now.furthest, pick(block.norms, t)))
 
+        squares, norms = (row[:width].reshape(shape) for row in (pick(now.table, t), now.norms))
         distances, gains = _sure_gains(
             rule,
             lambda d: gains_at(rule, state, feed, block.begin + t, d, memory),
-            _Row(
-                block,
-                t,
-                *(a[:width].reshape(shape) for a in (pick(now.table, t), now.norms)),
-                now.furthest,
-            ),
+            _Row(block, t, squares, norms, now.furthest),
             lambda unit: pick(now.weights, slice(None), unit),
         )
         units, values = gains.units.reshape(-1, runs), gains.values.reshape(-1, runs)

@@ -163,12 +163,16 @@ def over_blocks(feed: Feed, size: int, advance: Callable[[Block, Any], Any], car
         x = xla.fori(0, size, copy, jnp.zeros((size, len(feed.center)), feed.X.dtype))
         centered = x - feed.center[None]
         offsets = jnp.sum(centered * (x + feed.center[None]), axis=1)
-        return x, centered, centered.T, jnp.sum(centered**2, axis=1), offsets
+        across, gram = xla.in_memory(centered.T, never=begin < 0), None
+        if size == 16 and xla.tuning():  # So small a product costs less than a call to a library.
+            gram = xla.total(len(across), lambda f: jnp.outer(pick(across, f), pick(across, f)))
+        return x, centered, across, jnp.sum(centered**2, axis=1), offsets, gram
 
     def one(index: Array, carry: Any) -> Any:
         begin = feed.begin + index * size
-        x, centered, across, norms, offsets = xla.one_kernel(gather, begin)
-        length, gram = jnp.minimum(size, feed.end - begin), xla.product(centered, across)
+        x, centered, across, norms, offsets, gram = xla.one_kernel(gather, begin)
+        length = jnp.minimum(size, feed.end - begin)
+        gram = xla.product(centered, across) if gram is None else gram
         return advance(
             Block(begin, length, x, centered, across, norms, offsets, gram, center), carry
         )

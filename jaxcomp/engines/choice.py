@@ -96,7 +96,7 @@ def _preferences(work: costs.Work) -> list[str]:
 
 
 def moves(rule: GainRule, state: State) -> str | None:
-    """Whether "one", "two" (or a few) or "all" units move; None if the rule does more than state its gains."""
+    """Whether "one", "two" (or a few) or "all" units move, if the rule only states its gains."""
     by_angle = rule.distance == "cosine" and not rule.gaps
     if not (
         _inherits(rule, GainRule, (*_REPLACED, "distances")) and (rule.is_euclidean or by_angle)

@@ -3,9 +3,8 @@
 import functools
 from typing import Any
 
-import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxcomp.core import xla
 from jaxcomp.core.xla import pick, put
@@ -23,8 +22,8 @@ def wide(rule: LinearRule, states: State, feed: Feed) -> State:
         weights, memory = carry
         x = feed.sample(t)[0].T.reshape(1, weights.shape[1], -1)
         x = x if feed.shared else stored(x)
-        y = stored(_dot(weights, x))
-        return _step(rule, states, feed, t, weights, x, y, _dot(x, x)[0, 0], memory)
+        a, memory = _rate(rule, states, feed, t, _dot(x, x)[0, 0], memory)
+        return _moved(rule, t, weights, x, stored(_dot(weights, x)), a), memory
 
     weights, memory = feed.loop(step, runs_last((states.weights, states.memory)))
     return advanced(states, feed, *runs_first((weights, memory)))
@@ -38,24 +37,23 @@ def ganged(rule: LinearRule, states: State, feed: Feed) -> State:
     the samples still to come, and their shares of the samples past and of the first weights.
     """
     runs, units, features = states.weights.shape
-    size = 16 if features < 48 else 32
+    size = 16 if features < 128 else 32
     own = jnp.broadcast_to(jnp.eye(units, dtype=feed.X.dtype)[..., None], (units, units, runs))
 
     def advance(block: Block, carry: tuple[Array, Any]) -> tuple[Array, Any]:
+        def step(samples: Array, t: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+            table, memory = carry
+            y = xla.in_memory(pick(table, slice(None), t)[:, None], never=t < 0)
+            table = put(table, 0 * y, t, 1)  # An output is spent, and a share begins.
+            a, memory = _rate(rule, states, feed, block.begin + t, pick(block.norms, t), memory)
+            return _moved(rule, t, table, pick(samples, t)[None, :, None], y, a), memory
+
         def steps(outputs: Array, memory: Any) -> tuple[Array, Array, Any]:
-            stored = functools.partial(xla.in_memory, never=block.length < 0)
             samples = jnp.triu(block.gram, 1) + jnp.eye(size, dtype=outputs.dtype)
-            samples = stored(jnp.pad(samples, ((0, 0), (0, units))))
-
-            def step(t: Array, carry: tuple[Array, Any]) -> tuple[Array, Any]:
-                table, memory = carry
-                y = stored(lax.dynamic_index_in_dim(table, t, 1, allow_negative_indices=False))
-                table = put(table, 0 * y[:, 0], t, 1)  # An output is spent, and a share begins.
-                x, energy = pick(samples, t)[None, :, None], pick(block.norms, t)
-                return _step(rule, states, feed, block.begin + t, table, x, y, energy, memory)
-
-            first = jnp.concatenate([outputs.reshape(size, units, runs).swapaxes(0, 1), own], 1)
-            table, memory = xla.fori(0, block.length, step, (first, memory))
+            samples = xla.in_memory(jnp.pad(samples, ((0, 0), (0, units))))
+            table = jnp.concatenate([outputs.reshape(size, units, runs).swapaxes(0, 1), own], 1)
+            step_in_block = functools.partial(step, samples)
+            table, memory = xla.fori(0, block.length, step_in_block, (table, memory))
             shares = jnp.where(jnp.arange(size)[None, :, None] < block.length, table[:, :size], 0)
             return shares.swapaxes(0, 1).reshape(size, -1), table[:, size:], memory
 
@@ -70,28 +68,21 @@ def ganged(rule: LinearRule, states: State, feed: Feed) -> State:
     return advanced(states, feed, weights.T, memory)
 
 
-def _step(
-    rule: LinearRule,
-    states: State,
-    feed: Feed,
-    t: Array,
-    weights: Array,
-    x: Array,
-    y: Array,
-    energy: Array,
-    memory: Any,
-) -> tuple[Array, Any]:
-    """The weights and the memory after step t, given the outputs y and the sample's `|x|^2`."""
+def _rate(
+    rule: LinearRule, states: State, feed: Feed, t: Array, energy: Array, memory: Array
+) -> tuple[Array, Array]:
+    """`[1, 1, runs]`, the rate at step t for a sample with this `|x|^2`, and the next memory."""
     bound = rule.bind(**feed.values(t))
-    a = bound.learning_rate
-    if a is None:
+    if (a := bound.learning_rate) is None:
         now = states.replace(step=states.step + t - feed.begin, memory=memory)
         a, memory = bound.default_rate(now, jnp.broadcast_to(energy, memory.shape))
-        a = xla.in_memory(a, never=t < feed.begin)
-    a = jax.lax.broadcast_to_rank(a, 3)
-    return xla.repeat_if(
-        t >= feed.begin, 1, lambda _, w: w + a * bound.delta(y, w, x), weights
-    ), memory
+        a = xla.in_memory(a, never=t < 0)
+    return jnp.broadcast_to(a, (1, 1, len(memory))), memory
+
+
+def _moved(rule: LinearRule, t: Array, weights: Array, x: Array, y: Array, a: Array) -> Array:
+    # The test always passes: the loop is there to have the weights changed in place.
+    return xla.repeat_if(t >= 0, 1, lambda _, w: w + a * rule.delta(y, w, x), weights)
 
 
 def _dot(weights: Array, x: Array) -> Array:
