@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import xarray
-from scipy import stats
+from scipy.special import stdtr, stdtrit
 
 from jaxcomp.analysis import ranking
 
@@ -156,14 +156,14 @@ def _judged(t: np.ndarray, repeats: _Repeats, alpha: float) -> tuple[np.ndarray,
     two settings and lets p go below one over the number of draws.
     """
     settings, count = repeats.values.shape
-    pairs, student = max(1, math.comb(settings, 2)), stats.t(count - 1)
+    pairs = max(1, math.comb(settings, 2))
     luck = _largest_by_luck(repeats)
     as_large = 1 + _DRAWS - np.searchsorted(luck, t)
-    single = 2 * student.sf(t)
+    single = 2 * stdtr(count - 1, -t)
     p = np.clip(as_large / (1 + _DRAWS), single, single * pairs)
     allowed = int(np.sum(np.arange(1, _DRAWS + 1) / (1 + _DRAWS) < alpha))
     critical = luck[-allowed] if allowed else np.inf
-    return p, np.clip(critical, student.isf(alpha / 2), student.isf(alpha / 2 / pairs))
+    return p, np.clip(critical, *-stdtrit(count - 1, [alpha / 2, alpha / 2 / pairs]))
 
 
 def _largest_by_luck(repeats: _Repeats) -> np.ndarray:

@@ -156,7 +156,7 @@ def settled(
 def over_blocks(feed: Feed, size: int, advance: Callable[[Block, Any], Any], carry: Any) -> Any:
     """Fold `advance` over a feed's steps, `size` at a time."""
 
-    def gather(begin: Array) -> tuple[Array, ...]:
+    def gather(begin: Array) -> tuple[Any, ...]:
         def copy(t: Array, x: Array) -> Array:
             return put(x, feed.sample(begin + t)[0], t)
 

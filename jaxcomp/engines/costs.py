@@ -86,28 +86,40 @@ class Work(NamedTuple):
             tiles = math.ceil(group / sizes[-1])
             together = next(size for size in sizes if size * tiles >= group)
             filled = together * tiles / group  # Lanes that no run fills still cost time.
-        # Short rows and columns do not vectorise, and nor does what is past a whole vector.
-        loose_units = units if units < 2 * LANES else units % LANES
-        loose_features = features if features < NARROWEST else features % LANES
         held = cells * together
         amounts = {
             "step": 1,
             "features": features,
             "units": units,
-            "many units": units * (units > MOST_SELECTED),
             "weights": cells,
             "weights past the first cache": cells * max(0, 1 - _NEAR / held),
             "weights past the second cache": cells * max(0, 1 - _FAR / held),
-            "loose units": loose_units,
-            "weights of loose units": loose_units * features,
-            "weights of loose features": loose_features * units,
-            "shared step": 1 / together,
-            "shared features": features / together,
-            "own features": features * (not shared),
         }
+        if engine in ("wide", "ganged", "stacked"):
+            amounts["shared step"], amounts["shared features"] = 1 / together, features / together
+            amounts["own features"] = features * (not shared)
+        # Short rows and columns do not vectorise, and nor does what is past a whole vector.
+        if engine in ("plain", "stacked"):
+            amounts["weights in short rows"] = cells * (features <= NARROWEST)
+            amounts["weights in middling rows"] = cells * (LANES < features <= NARROWEST)
+            amounts["long rows"] = units * (features > NARROWEST)
+            amounts["ends of long rows"] = amounts["long rows"] * (features % LANES)
+        elif engine == "wide":
+            amounts["many units"] = units * (units > MOST_SELECTED)
+        else:
+            amounts["loose units"] = units if units < 2 * LANES else units % LANES
+            amounts["weights of loose units"] = amounts["loose units"] * features
+        if engine == "stacked":
+            padded = shared or features >= LANES
+            amounts["padded weights"] = units * max(features, 4 * LANES) * padded
+            amounts["unpadded weights"] = cells * (not padded)
+        if self.kind == "linear":
+            amounts |= {f"{term}, if several": n * (units > 1) for term, n in amounts.items()}
         if self.kind in ("linear", "metric"):
             side = units if self.kind == "linear" else features
-            amounts |= {"square": side**2, "weights times side": cells * side}
+            amounts |= {"square": side**2} | {
+                f"{t} by side": n * side for t, n in amounts.items() if "weights" in t
+            }
         return {term: filled * amount for term, amount in amounts.items()}
 
 

@@ -77,7 +77,7 @@ def _rate(
         now = states.replace(step=states.step + t - feed.begin, memory=memory)
         a, memory = bound.default_rate(now, jnp.broadcast_to(energy, memory.shape))
         a = xla.in_memory(a, never=t < 0)
-    return jnp.broadcast_to(a, (1, 1, len(memory))), memory
+    return jnp.broadcast_to(a, (1, 1, len(states.step))), memory
 
 
 def _moved(rule: LinearRule, t: Array, weights: Array, x: Array, y: Array, a: Array) -> Array:

@@ -1,13 +1,17 @@
 """Principal components learned by a Hebbian rule."""
 
+import dataclasses
 from typing import Any, ClassVar, Self
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from jaxcomp.core import checks
+from jaxcomp.core.eigen import leading_axes
 from jaxcomp.core.large_tables import Rescaled, Table, by_column, known_bounds
+from jaxcomp.estimators import averaging, batches
 from jaxcomp.estimators.base import Estimator, Seed
 from jaxcomp.planning import data
 from jaxcomp.rules import names
@@ -16,9 +20,13 @@ from jaxcomp.rules.hebbian import Oja
 from jaxcomp.rules.prototype import PrototypeRule
 from jaxcomp.training import Run
 
+_MOST_FOR_START = 1000
+
 
 class HebbianPCA(Estimator):
     """Principal component analysis, one sample at a time. Unlike the bare rules, it centers.
+
+    Unless `rule` is an instance, `partial_fit` gives components that are averaged over the stream.
 
     Args:
         n_components: How many components.
@@ -34,6 +42,8 @@ class HebbianPCA(Estimator):
     """
 
     _named_rules: ClassVar = names.COMPONENTS
+    #: During a stream: the rule's own weights, and the variances of the averaged components.
+    _stream: tuple[np.ndarray, np.ndarray]
 
     def __init__(
         self,
@@ -108,6 +118,41 @@ class HebbianPCA(Estimator):
     def _options(self, y: Any) -> dict[str, Any]:
         return {"units": self.n_components}
 
+    def _prepared(self, rows: np.ndarray, y: Any) -> tuple[Rule, Rescaled, dict[str, Any]]:
+        self.__dict__.pop("_stream", None)
+        self.__dict__.pop("explained_variance_", None)
+        return super()._prepared(rows, y)
+
+    def _begun(self, rows: np.ndarray, y: Any) -> Run:
+        """A short stream would be over before the rule had left a random start."""
+        run = super()._begun(rows, y)
+        if isinstance(self.rule, Rule):
+            return run
+        axes = leading_axes(self._rescaled(rows)[:_MOST_FOR_START], self.n_components)[1]
+        run = _holding(run, axes[: self.n_components])
+        return dataclasses.replace(run, start=run.state)
+
+    def _learned(self, scaled: np.ndarray, y: Any) -> Run:
+        if isinstance(self.rule, Rule):
+            return super()._learned(scaled, y)
+        run, components = self.run_, self.components_
+        data.checked_rows(scaled, scaled.shape[1], gaps=False)
+        variances, seen = np.zeros(len(components)), 0
+        if hasattr(self, "explained_variance_"):  # An earlier fit counts as the stream's beginning.
+            variances, seen = self.explained_variance_, self.n_samples_seen_
+        # `run_` shows the components, and the rule carries on from its own weights.
+        weights, variances = getattr(self, "_stream", (components, variances))
+        run = _holding(run, weights)
+        for begin in range(0, len(scaled), averaging.ROWS_AT_ONCE):
+            rows = scaled[begin : begin + averaging.ROWS_AT_ONCE]
+            run = batches.learn(run, rows, y, self._bounds)
+            weights = np.asarray(run.state.weights, float)
+            components, variances = averaging.averaged(
+                components, variances, seen + begin, weights, rows
+            )
+        self._stream = weights, variances
+        return _holding(run, components)
+
     def _adopt(self, run: Run, scaled: Table) -> Self:
         self.run_, freedom = run, max(len(scaled) - 1, 1)
         components, outputs, total = self.components_, np.zeros(len(self.components_)), 0.0
@@ -117,6 +162,11 @@ class HebbianPCA(Estimator):
         self.explained_variance_ = outputs / freedom
         self.explained_variance_ratio_ = self.explained_variance_ / (total or 1)
         return self
+
+
+def _holding(run: Run, weights: np.ndarray) -> Run:
+    held = jax.device_put(weights.astype(run.state.weights.dtype))
+    return dataclasses.replace(run, state=run.state.replace(weights=held))
 
 
 def _without_gaps(rows: np.ndarray) -> np.ndarray:

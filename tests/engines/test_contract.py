@@ -40,6 +40,7 @@ RULES = [
     jc.NeuralGas(),
     jc.Conscience(),
     jc.SOM(GRID),
+    jc.SOM(GRID, distance="cosine"),
     jc.BatchSOM(GRID),
     jc.LVQ1(distance="cosine"),
     jc.LVQ1(),
@@ -49,11 +50,15 @@ RULES = [
     jc.LFM(),
     jc.GLVQ(),
     jc.GMLVQ(),
+    jc.GMLVQ(rank=2),
     jc.RSLVQ(),
     jc.Hebb(learning_rate=0.001),
     jc.Oja(),
+    jc.Oja(0.01),
     jc.Sanger(),
+    jc.Sanger(0.01),
     jc.OjaSubspace(),
+    jc.OjaSubspace(0.01),
     Leaky(),
     Median(),
 ]
@@ -142,6 +147,34 @@ def test_gain_rules_get_every_engine():
         able = set(choice.able(rule, first_state(rule)))
         assert {"wide", "columns", "blocked"} <= able
         assert ("kernel" in able) != isinstance(rule, jc.NeuralGas)  # It sorts.
+
+
+@pytest.mark.parametrize(
+    ("rule", "fast"),
+    [
+        (jc.LVQ1(distance="cosine"), {"wide", "columns", "blocked", "ganged"}),
+        (jc.LVQ1(distance="cosine", missing="ignore"), set()),
+        (jc.Oja(), {"wide", "ganged"}),
+        (jc.Sanger(0.01), {"wide", "ganged"}),
+        (jc.Sanger(), set()),
+        (type("Mine", (jc.Oja,), {"change": lambda self, weights, x: 0 * weights})(), set()),
+        (jc.GMLVQ(), {"blocked"}),
+        (jc.GMLVQ(diagonal=True), set()),
+        (jc.GMLVQ(missing="ignore"), set()),
+    ],
+)
+def test_other_rules_get_the_engines_that_suit_them(rule, fast):
+    assert set(choice.able(rule, first_state(rule))) == {"plain", "stacked"} | fast
+
+
+@pytest.mark.parametrize("engine", ["wide", "ganged"])
+@pytest.mark.parametrize(("kind", "units"), [(jc.Oja, 1), (jc.Sanger, 3)])
+def test_hebbian_engines_on_many_features_seeds_and_chunks(float64, engine, kind, units):
+    rows = np.random.default_rng(0).normal(size=(50, 131)) / 12
+    over = {"learning_rate": [0.1, jc.inverse_time(0.2)]}
+    job = {"units": units, "steps": 333, "seeds": 2, "over": over, "curves": []}
+    fast, plain = (jc.sweep(kind(), rows, engine=e, **job).weights for e in (engine, "plain"))
+    np.testing.assert_allclose(fast, plain, atol=1e-12)
 
 
 def test_a_gain_rule_that_reads_its_weights_runs_on_the_plain_loop():

@@ -1,6 +1,8 @@
 """A CPU's training loops compile to whole kernels, with every core visible."""
 
 import re
+import subprocess
+import sys
 
 import jax
 import numpy as np
@@ -30,6 +32,10 @@ Y = np.arange(200) % 3
         ("blocked", jc.LVQ21(0.01), 100, 42, 1),
         ("blocked", jc.SOM(GRID), 100, 42, 1),
         ("ganged", jc.LVQ21(0.01), 64, 42, 16),
+        ("wide", jc.Oja(), 20, 1, 48),
+        ("ganged", jc.Sanger(0.001), 64, 2, 48),
+        ("blocked", jc.GMLVQ(0.01), 20, 42, 1),
+        ("blocked", jc.SOM(GRID, distance="cosine"), 18, 42, 1),
     ],
     ids=lambda value: type(value).__name__ if isinstance(value, jc.Rule) else None,
 )
@@ -57,6 +63,16 @@ def test_no_step_is_dispatched_operation_by_operation(
     assert " while(" in kernels
     assert len(inside) >= 2
     assert not apart, f"jax {jax.__version__} broke the loop up"
+
+
+def test_a_small_product_of_awkward_shape_compiles():
+    """With some options, jaxlib 0.10 works on this one until memory runs out."""
+    program = (
+        "import numpy as np; from jaxcomp.core import xla; "
+        "print(xla.jit(xla.product)(np.ones((18, 16), 'f4'), np.ones((16, 27), 'f4')).sum())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], timeout=45)
+    assert float(printed) == 18 * 16 * 27
 
 
 def bodies_in_kernels(text):

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxcomp as jc
+from jaxcomp.core import winner_search, xla
 from jaxcomp.engines.blocks import Doubt
 
 
@@ -103,6 +104,9 @@ def test_ties_on_binary_rows_go_to_the_lowest_unit(float64, engine):
     np.testing.assert_allclose(run.state.weights, weights, atol=1e-12)
 
 
+KINDS = ["heavy tails", "sentinels", "duplicates", "binary", "mixed scales", "far groups"]
+
+
 def awkward(kind, rng, rows=400, features=100):
     X = rng.normal(size=(rows, features))
     if kind == "sentinels":
@@ -136,9 +140,7 @@ class Replay(jc.GainRule):
 
 
 @pytest.mark.parametrize("spread", [False, True])
-@pytest.mark.parametrize(
-    "kind", ["heavy tails", "sentinels", "duplicates", "binary", "mixed scales", "far groups"]
-)
+@pytest.mark.parametrize("kind", KINDS)
 @settings(max_examples=5)
 @given(seed=st.integers(0, 999))
 def test_fast_engines_choose_the_plain_loops_winners(kind, spread, seed):
@@ -156,7 +158,74 @@ def test_fast_engines_choose_the_plain_loops_winners(kind, spread, seed):
             assert 0 < abs(d[0] - d[1]) < 1e-6 * d[0]
 
 
+def unit_length(rows):
+    return rows / np.linalg.norm(rows, axis=-1, keepdims=True).clip(1e-300)
+
+
+@pytest.mark.parametrize("spread", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=3)
+@given(seed=st.integers(0, 999))
+def test_products_choose_the_plain_loops_winners_by_cosine(kind, spread, seed):
+    rng, rule = np.random.default_rng(seed), Replay(spread=spread, distance="cosine")
+    X = awkward(kind, rng) * (10 ** rng.uniform(-1, 1, (400, 1))).astype("f4")
+    X[rng.integers(400)] = 0
+    job = {"start": X[:120], "order": rng.integers(400, size=200)}
+    plain, fast = (jc.train(rule, X, engine=e, **job).state.memory for e in ("plain", "blocked"))
+    if (fast != plain).any():
+        step = int(np.argmax(fast != plain))
+        before = jc.train(rule, X, engine="plain", stop=step, **job).state if step else None
+        weights = np.asarray(before.weights if step else X[:120], float)
+        x, pair = X[job["order"][step]].astype(float), weights[[fast[step], plain[step]]]
+        d = np.sum((unit_length(x) - unit_length(pair)) ** 2, axis=1)
+        assert abs(d[0] - d[1]) < 1e-6 * max(d[0], d[0] ** 0.5)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_gmlvq_in_blocks_moves_the_plain_loops_units(kind):
+    X, y = awkward(kind, np.random.default_rng(0), features=20), np.arange(400) % 3
+    rule = jc.GMLVQ(relative_rate=0.05, metric_rate=0.01)
+    job = {"start": rule.init(X[:60] + 0.25, y[:60]), "order": np.arange(150)}
+    plain, fast = (jc.train(rule, X, y, engine=e, **job).state for e in ("plain", "blocked"))
+    np.testing.assert_allclose(fast.memory.omega, plain.memory.omega, atol=1e-4)
+    assert (np.abs(fast.weights - plain.weights) <= 1e-4 * np.ptp(X, axis=0).max()).all()
+    moved = [(state.weights != job["start"].weights).any(axis=1) for state in (plain, fast)]
+    np.testing.assert_array_equal(*moved)
+
+
+@pytest.mark.parametrize(
+    ("features", "units"), [(1, 1), (2, 7), (3, 201), (4, 700), (6, 50), (40, 1), (40, 77)]
+)
+@pytest.mark.parametrize("kind", ["whole", "heavy tails", "sentinels", "far groups", "lost unit"])
+def test_each_way_of_searching_finds_the_two_nearest(features, units, kind):
+    rng = np.random.default_rng(features)
+    if kind in ("whole", "lost unit"):
+        rows = rng.integers(4, size=(300 + units, features)).astype("f4")
+    else:
+        rows = awkward(kind, rng, 300 + units, features)
+    X, weights = rows[:300], rows[300:]
+    if kind == "lost unit" and units > 2:
+        weights[1] = np.nan
+    exact = np.sum((X[:, None].astype(float) - weights) ** 2, axis=-1)
+    order = np.argsort(exact, axis=1, kind="stable")[:, [0, min(1, units - 1)]].T
+    for count in (1, 2):
+        found = search(X, weights, count)
+        least = np.take_along_axis(exact.T, order[:count], 0)
+        np.testing.assert_allclose(found.distances, least, rtol=1e-5)
+        if kind in ("whole", "lost unit"):
+            np.testing.assert_array_equal(found.units, order[:count])
+
+
+search = xla.jit(winner_search.euclidean, static_argnums=2)
+
+
+def test_a_search_among_very_many_equal_units():
+    X, weights = np.eye(8, dtype="f4"), np.zeros((70_000, 8), "f4")
+    weights[-3] = X[2]
+    assert search(X, weights, 1).units.tolist() == [[0, 0, 69_997, 0, 0, 0, 0, 0]]
+
+
 @pytest.mark.parametrize(("rival", "doubted"), [(500.1, True), (500.3, False)])
 def test_one_rival_within_the_error_raises_a_doubt(rival, doubted):
-    doubt = Doubt([np.float32(500)], [np.float32(0.1)])
+    doubt = Doubt([np.float32(500)], [np.float32(0.1)], margin=1000)
     assert doubt.arises(jax.numpy.array([900, 500, rival])) == doubted

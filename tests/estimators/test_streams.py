@@ -98,3 +98,27 @@ def test_on_a_steady_stream_even_a_rare_group_keeps_its_unit():
             model.partial_fit(batch)
     assert (ours.prototypes_ == plain.prototypes_).all()
     assert (ours.prototypes_.min(axis=1) > 90).any()
+
+
+@pytest.mark.parametrize("batch", [37, 1000, 30_000])
+def test_one_pass_tells_close_components_apart(batch):
+    variances = np.concatenate([[20, 8, 2, 1.9], np.geomspace(1.2, 0.1, 46)])
+    X = 3 + np.random.default_rng(0).normal(size=(30_000, 50)) * variances**0.5
+    model = HebbianPCA(4, random_state=0)
+    for begin in range(0, len(X), batch):
+        model.partial_fit(X[begin : begin + batch])
+    exact = np.linalg.eigh(np.cov(X.T))[1].T[::-1][:4]
+    assert np.abs(np.sum(model.components_ * exact, axis=1)).min() > 0.97
+    np.testing.assert_allclose(
+        model.transform(X), (X - model.mean_) @ model.components_.T, atol=1e-4
+    )
+
+
+def test_a_stream_of_components_carries_on_after_a_fit_and_from_a_file(tmp_path):
+    X = NOISE * [2, 1]
+    model = HebbianPCA(random_state=0).fit(X[:5000])
+    fitted = model.components_
+    np.testing.assert_allclose(model.partial_fit(X[5000:5010]).components_, fitted, atol=0.02)
+    jc.save(tmp_path / "model", model)
+    loaded = jc.load(tmp_path / "model").partial_fit(X[6000:7000])
+    np.testing.assert_array_equal(loaded.components_, model.partial_fit(X[6000:7000]).components_)
