@@ -7,7 +7,7 @@ import sys
 
 from experiments.benchmark import timing
 
-ONE_CORE = ("headline", "shapes", "interfaces", "studies")
+ONE_CORE = ("headline", "untuned", "variants", "shapes", "interfaces", "studies")
 
 
 def main(parts):
@@ -29,4 +29,4 @@ def main(parts):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or [*ONE_CORE, "processes"])
+    main(sys.argv[1:] or [*ONE_CORE, "platforms", "processes"])

@@ -71,5 +71,6 @@ _MADE = {
     "patches": functools.partial(_patches, "china.jpg", 4),
     "flower pixels": functools.partial(_patches, "flower.jpg", 1),
     "flower patches": functools.partial(_patches, "flower.jpg", 6),
+    "wide blobs": functools.partial(blobs, 40_000, 300, 20),
     "blobs": functools.partial(blobs, 500_000, 20, 50),
 }

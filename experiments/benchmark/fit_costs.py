@@ -1,6 +1,6 @@
 """Fit the weights of jaxcomp's model of costs to this machine, and write them to costs.json.
 
-Run it on one core of an idle machine. It takes about a quarter of an hour.
+Run it on one core of an idle machine. It takes about half an hour.
 """
 
 import collections
@@ -43,4 +43,4 @@ def write(weights):
 
 
 if __name__ == "__main__":
-    write(fitted(timings(random_shapes(300, seed=0))))
+    write(fitted(timings(random_shapes(600, seed=0))))

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import xarray
 
@@ -100,6 +101,17 @@ def memory():
         "X, _ = blobs(10**6, 16); run = jc.train(jc.WTA(), X[:9999], units=2500, steps=9999)",
         "run.predict(X)",
     )
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "X.npy")
+        np.save(path, blobs(10**6, 60)[0])
+        setup = f"X = np.load({str(path)!r}, mmap_mode='r')"
+        for name in ("VectorQuantizer(100)", "SelfOrganizingMap()", "HebbianPCA(steps=10**6)"):
+            small, large = (
+                child(setup, f"jc.estimators.{name}.fit(X[:{rows}])") for rows in (20_000, 10**6)
+            )
+            grown = (large["peak_mb"] - small["peak_mb"]) * 2**20 / path.stat().st_size
+            ratio = {"ratio": grown, "against": "the file's size, beyond a small fit's peak"}
+            yield {"work": f"{name}.fit, a 240 MB memory map"} | large | ratio
 
 
 def rows():

@@ -10,7 +10,7 @@ from experiments.benchmark.datasets import blobs
 from experiments.benchmark.timing import first_and_best, seconds
 from jaxcomp.engines import choice
 
-RULES = "LVQ1 WTA LVQ21 LVQ3 SOM SOM Oja Oja Sanger GMLVQ"
+RULES = "LVQ1 WTA LVQ21 LVQ3 LVQ3 SOM SOM Oja Oja Sanger Sanger GMLVQ"
 _MOST_WEIGHTS = 300_000
 #: Each engine is timed for about this many seconds.
 _SECONDS = 0.06
@@ -46,12 +46,13 @@ def random_shapes(count, seed):
 
     while len(shapes) < count:
         name = names[len(shapes) % len(names)]
-        features = between(2, 100 if name == "GMLVQ" or rng.random() < 0.4 else 1000)
-        units = {"Oja": 1, "Sanger": min(features, between(2, 8))}.get(name, between(4, 1500))
-        runs = 1 if rng.random() < 0.2 else between(2, 600)
-        seeds = rng.choice([1, 1, runs, min(runs, 5)]).item()
+        features = between(2, 100 if name == "GMLVQ" else 150 if rng.random() < 0.7 else 1000)
+        units = between(4, 250 if rng.random() < 0.7 else 1500)
+        units = {"Oja": 1, "Sanger": min(features, between(2, 8))}.get(name, units)
+        runs = 1 if rng.random() < 0.15 else between(3, 600)
+        seeds = rng.choice([1, 1, 1, runs, min(runs, 3)]).item()
         weights = features * (units + features * (name == "GMLVQ"))
-        if weights <= _MOST_WEIGHTS and weights * runs <= 2 * _MOST_WEIGHTS:
+        if weights <= _MOST_WEIGHTS and weights * runs <= 6 * _MOST_WEIGHTS:
             shapes.append(Shape(name, features, units, runs // seeds, seeds))
     return shapes
 
@@ -69,7 +70,7 @@ def nanoseconds(shape, engine):
             jc.sweep, shape.rule, X, y, steps=steps, engine=engine, progress=False, **job
         )
 
-    (first, fixed), steps = first_and_best(call(1), 2), 256
+    (first, fixed), steps = first_and_best(call(1), 2), 128
     while (spent := seconds(call(steps)) - fixed) < max(_SECONDS, fixed):
         steps *= 2 if spent > _SECONDS / 8 else 8
     return 1e9 * min(spent, seconds(call(steps)) - fixed) / runs / steps, first

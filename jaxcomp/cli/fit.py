@@ -73,8 +73,8 @@ def fit(
         rate: The rate at which the schedule starts, as in the ranking of `jaxcomp sweep`.
         shape: The schedule: constant, linear (the default with `--rate`), exponential, cosine or
             inverse-time.
-        start: One of kmeans, samples, uniform, sphere and pca, or a rule to train first, such as
-            olvq1.
+        start: One of kmeans, kmeans++, samples, uniform, sphere and pca, or a rule to train
+            first, such as olvq1.
         window: The window width of lvq21 or lvq3, on plain distances.
         map: The size, as ROWSxCOLUMNS. By default it grows with the number of rows.
         topology: The lattice, hexagonal by default.

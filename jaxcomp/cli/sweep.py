@@ -69,8 +69,8 @@ def sweep(
         units: The numbers of prototypes in all. By default, about four for each class.
         steps: The numbers of updates in a run. By default, 20,000.
         rows: How many of each fold's training rows to use. By default, all.
-        start: Any of kmeans, samples, uniform, sphere and pca, or a rule to train first, such as
-            olvq1.
+        start: Any of kmeans, kmeans++, samples, uniform, sphere and pca, or a rule to train
+            first, such as olvq1.
         map: A map's size, as ROWSxCOLUMNS. By default, 10x10.
         topology: A map's lattice, hexagonal by default.
         seeds: How many starts and orders of samples to try.

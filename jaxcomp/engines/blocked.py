@@ -103,8 +103,10 @@ def _moving_few(
     runs = width // shape[0]
 
     def move(block: Block, t: Array, unit: Array, gain: Array, distance: Array, now: _Few) -> _Few:
-        weights = rule.move_one(now.weights, pick(block.x, t), unit, gain, axis=1)
-        norm = jnp.sum((pick(weights, slice(None), unit) - feed.center) ** 2)
+        # A column is slow to read, so it is read just once.
+        w = xla.in_memory(pick(now.weights, slice(None), unit), never=t < 0)
+        w = xla.in_memory(rule.moved(w, pick(block.x, t), gain), never=t < 0)
+        weights, norm = put(now.weights, w, unit, 1), jnp.sum((w - feed.center) ** 2)
         column = stewart(pick(now.table, slice(None), unit), gain, distance, block.between(t))
         furthest = jnp.maximum(now.furthest, distance)
         return _Few(weights, put(now.norms, norm, unit), put(now.table, column, unit, 1), furthest)

@@ -83,8 +83,8 @@ def work_of(rule: Rule, state: State, runs: int, sharing: int) -> costs.Work:
     kind = moves(rule, state) if isinstance(rule, GainRule) else None
     if own_forms(rule) and _fits_its_forms(rule):
         kind = "metric" if isinstance(rule, GMLVQ) else "linear"
-    units, features = state.weights.shape
-    return costs.Work(kind or "other", features, units, runs, sharing)
+    (units, features), rank = state.weights.shape, rule.rank if isinstance(rule, GMLVQ) else None
+    return costs.Work(kind or "other", features, units, runs, sharing, rank)
 
 
 def _preferences(work: costs.Work) -> list[str]:

@@ -46,6 +46,7 @@ class Work(NamedTuple):
         kind: "one", "two" or "all" for a gain rule that moves so many units; "linear"; "metric"
             for GMLVQ; or "other".
         sharing: How many of the runs at a time see the same samples.
+        rank: That of a learned metric, unless it is full.
     """
 
     kind: str
@@ -53,11 +54,12 @@ class Work(NamedTuple):
     units: int
     runs: int = 1
     sharing: int = 1
+    rank: int | None = None
 
     def estimates(self) -> dict[str, float]:
         """The nanoseconds for one update, of each engine that has been timed on this kind."""
         return {
-            engine: sum(weight * self.terms(engine)[term] for term, weight in weights.items())
+            engine: sum(weights.get(term, 0) * n for term, n in self.terms(engine).items())
             for engine, weights in _weights().get(self.kind, {}).items()
         }
 
@@ -71,9 +73,9 @@ class Work(NamedTuple):
             return range(
                 NARROWEST, 1 + min(max(NARROWEST, 2**18 // cells), 512 // self.units + 32), LANES
             )
-        cached = 2**17 // cells
         if engine == "ganged":
-            return range(8, 1 + max(8, min(32, cached)), 8)
+            return range(8, 1 + max(8, min(64, 170_000 // cells)), 8)
+        cached = 2**17 // cells
         return range(1, 1 + max(1, min(64 if engine == "stacked" else 16, cached)))
 
     def terms(self, engine: str) -> dict[str, float]:
@@ -100,12 +102,13 @@ class Work(NamedTuple):
             amounts["own features"] = features * (not shared)
         # Short rows and columns do not vectorise, and nor does what is past a whole vector.
         if engine in ("plain", "stacked"):
-            amounts["weights in short rows"] = cells * (features <= NARROWEST)
+            amounts["weights in short rows"] = cells * (features <= LANES)
             amounts["weights in middling rows"] = cells * (LANES < features <= NARROWEST)
             amounts["long rows"] = units * (features > NARROWEST)
             amounts["ends of long rows"] = amounts["long rows"] * (features % LANES)
         elif engine == "wide":
             amounts["many units"] = units * (units > MOST_SELECTED)
+            amounts["weights of many features"] = cells * (features > LANES)
         else:
             amounts["loose units"] = units if units < 2 * LANES else units % LANES
             amounts["weights of loose units"] = amounts["loose units"] * features
@@ -116,7 +119,7 @@ class Work(NamedTuple):
         if self.kind == "linear":
             amounts |= {f"{term}, if several": n * (units > 1) for term, n in amounts.items()}
         if self.kind in ("linear", "metric"):
-            side = units if self.kind == "linear" else features
+            side = units if self.kind == "linear" else self.rank or features
             amounts |= {"square": side**2} | {
                 f"{t} by side": n * side for t, n in amounts.items() if "weights" in t
             }
