@@ -5,6 +5,7 @@ what is slow inside its body, so that `--help` is instant, and it reports a user
 raising `ValueError`, `OSError` or `MemoryError`.
 """
 
+import gc
 import io
 import os
 import sys
@@ -37,6 +38,8 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, by default the process's own, and return its exit status."""
+    if arguments is None:  # Imports make many objects and little garbage, so collect less often.
+        gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Any label can be printed, whatever the locale.
     try:

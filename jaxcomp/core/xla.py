@@ -289,11 +289,11 @@ def product(a: Array, b: Array) -> Array:
     return jnp.matmul(a, b, precision="default" if tuning() else "highest")
 
 
-def sum_of_squares(array: Array) -> Array:
-    """Of a vector or a matrix. In a kernel, XLA may add a matrix's squares one at a time."""
-    if not tuning() or array.ndim == 1:
-        return jnp.sum(array**2)
-    return in_memory(total(len(array), lambda row: pick(array, row) ** 2)).sum()
+def sum_over_rows(term: Callable[..., Array], *tables: Array) -> Array:
+    """The sum of `term(*rows)` down some tables. A CPU would not vectorise their reduction."""
+    if not tuning() or tables[-1].shape[-1] < 8:
+        return jax.vmap(term)(*tables).sum(axis=0)
+    return in_memory(total(len(tables[0]), lambda row: term(*(pick(t, row) for t in tables))))
 
 
 def _primitives(jaxpr: Any) -> Iterator[str]:

@@ -109,7 +109,7 @@ class Metric(NamedTuple):
         """`O - sum pull e^T`, scaled so that its squares sum to 1, and the factor that does so."""
         pairs = zip(xla.in_memory(pulls), xla.in_memory(offsets), strict=True)
         omega = self.omega - sum(v * e if self.diagonal else v[:, None] * e[None] for v, e in pairs)
-        factor = lax.rsqrt(xla.sum_of_squares(omega))
+        factor = lax.rsqrt(xla.sum_over_rows(jnp.square, jnp.atleast_2d(omega)).sum())
         return factor * omega, factor
 
 

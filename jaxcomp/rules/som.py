@@ -47,10 +47,14 @@ class Map(PrototypeRule):
         weights = state.weights
 
         def moments(unit: Array) -> tuple[Array, Array, Array]:
-            h, offsets = self.h(unit)[:, None], weights - weights[unit][None]
-            return h.sum(axis=0), jnp.sum(h * offsets, axis=0), jnp.sum(h * offsets**2, axis=0)
+            h, w = xla.in_memory(self.h(unit)[:, None]), xla.in_memory(weights[unit])
+            first = xla.sum_over_rows(lambda h, other: h * (other - w), h, weights)
+            second = xla.sum_over_rows(lambda h, other: h * (other - w) ** 2, h, weights)
+            return h.sum(axis=0), first, second
 
-        return None if self.distance == "cosine" else _each(moments, jnp.arange(len(weights)))
+        if self.distance == "cosine":
+            return None
+        return _each(lambda unit: xla.one_kernel(moments, unit), jnp.arange(len(weights)))
 
     def costs(self, state: State, X: Array, winners: Winners, moments: Any) -> Array:
         """`[rows]`, Kohonen's cost `sum_k h(k, c) |x - w_k|^2 / 2` of each row, with winner c."""

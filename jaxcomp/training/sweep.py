@@ -128,11 +128,10 @@ def _fill(
     share = -(-multihost.total(len(workers.available())) // len(plans))
     # Processes take tiles by their place in one list, so all must cut alike.
     memory = multihost.least(devices.memory())
-    jobs = [
-        (n, tile)
-        for n, plan in enumerate(plans)
-        for tile in tiles.cut(plan, engine, share, most, memory=memory)
-    ]
+    cuts = [tiles.cut(plan, engine, share, most, memory=memory) for plan in plans]
+    # A plan's first tile goes early, so that it compiles while the plan before it is at work.
+    jobs = [(n, tile) for n, cut in enumerate(cuts) for tile in cut]
+    jobs.sort(key=lambda job: job[0] - 1.5 * (job[1] is cuts[job[0]][0]))
     jobs = [job for job in jobs if not finished[table.numbers(*job)].all()]
     jobs = jobs[jax.process_index() :: jax.process_count()]
     first_phases.run([(plans[n], tile) for n, tile in jobs], progress is True)
