@@ -26,7 +26,7 @@ _MOST_FOR_START = 1000
 class HebbianPCA(Estimator):
     """Principal component analysis, one sample at a time. Unlike the bare rules, it centers.
 
-    Unless `rule` is an instance, `partial_fit` gives components that are averaged over the stream.
+    Unless `rule` is an instance, a stream that `partial_fit` began gets averaged components.
 
     Args:
         n_components: How many components.
@@ -42,8 +42,8 @@ class HebbianPCA(Estimator):
     """
 
     _named_rules: ClassVar = names.COMPONENTS
-    #: During a stream: the rule's own weights, and the variances of the averaged components.
-    _stream: tuple[np.ndarray, np.ndarray]
+    #: During a stream: the rule's own weights, the averaged components' variances, and its rows.
+    _stream: tuple[np.ndarray, np.ndarray, int]
 
     def __init__(
         self,
@@ -120,7 +120,6 @@ class HebbianPCA(Estimator):
 
     def _prepared(self, rows: np.ndarray, y: Any) -> tuple[Rule, Rescaled, dict[str, Any]]:
         self.__dict__.pop("_stream", None)
-        self.__dict__.pop("explained_variance_", None)
         return super()._prepared(rows, y)
 
     def _begun(self, rows: np.ndarray, y: Any) -> Run:
@@ -129,19 +128,17 @@ class HebbianPCA(Estimator):
         if isinstance(self.rule, Rule):
             return run
         axes = leading_axes(self._rescaled(rows)[:_MOST_FOR_START], self.n_components)[1]
-        run = _holding(run, axes[: self.n_components])
+        self._stream = axes[: self.n_components], np.zeros(self.n_components), 0
+        run = _holding(run, self._stream[0])
         return dataclasses.replace(run, start=run.state)
 
     def _learned(self, scaled: np.ndarray, y: Any) -> Run:
-        if isinstance(self.rule, Rule):
+        if not hasattr(self, "_stream"):
             return super()._learned(scaled, y)
         run, components = self.run_, self.components_
         data.checked_rows(scaled, scaled.shape[1], gaps=False)
-        variances, seen = np.zeros(len(components)), 0
-        if hasattr(self, "explained_variance_"):  # An earlier fit counts as the stream's beginning.
-            variances, seen = self.explained_variance_, self.n_samples_seen_
         # `run_` shows the components, and the rule carries on from its own weights.
-        weights, variances = getattr(self, "_stream", (components, variances))
+        weights, variances, seen = self._stream
         run = _holding(run, weights)
         for begin in range(0, len(scaled), averaging.ROWS_AT_ONCE):
             rows = scaled[begin : begin + averaging.ROWS_AT_ONCE]
@@ -150,7 +147,7 @@ class HebbianPCA(Estimator):
             components, variances = averaging.averaged(
                 components, variances, seen + begin, weights, rows
             )
-        self._stream = weights, variances
+        self._stream = weights, variances, seen + len(scaled)
         return _holding(run, components)
 
     def _adopt(self, run: Run, scaled: Table) -> Self:

@@ -157,7 +157,7 @@ def test_gain_rules_get_every_engine():
         (jc.Oja(), {"wide", "ganged"}),
         (jc.Sanger(0.01), {"wide", "ganged"}),
         (jc.Sanger(), set()),
-        (type("Mine", (jc.Oja,), {"change": lambda self, weights, x: 0 * weights})(), set()),
+        (type("Idle", (jc.Oja,), {"change": lambda self, weights, x: 0 * weights})(), set()),
         (jc.GMLVQ(), {"blocked"}),
         (jc.GMLVQ(diagonal=True), set()),
         (jc.GMLVQ(missing="ignore"), set()),

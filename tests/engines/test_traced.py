@@ -31,7 +31,7 @@ def form(request, monkeypatch):
     blocked, calls = traced._in_blocks, []
     monkeypatch.setattr(traced, "_in_blocks", lambda *args: calls.append(1) or blocked(*args))
     if request.param == "blocked":
-        monkeypatch.setattr(traced, "_LARGE", dict.fromkeys(["all", "few"], (0, 0)))
+        monkeypatch.setattr(traced, "_LARGE", dict.fromkeys(traced._LARGE, (0, 0)))
     yield
     assert bool(calls) == (request.param == "blocked")
 

@@ -114,11 +114,12 @@ def test_one_pass_tells_close_components_apart(batch):
     )
 
 
-def test_a_stream_of_components_carries_on_after_a_fit_and_from_a_file(tmp_path):
+def test_a_stream_of_components_carries_on_from_a_file_and_ends_at_a_fit(tmp_path):
     X = NOISE * [2, 1]
-    model = HebbianPCA(random_state=0).fit(X[:5000])
-    fitted = model.components_
-    np.testing.assert_allclose(model.partial_fit(X[5000:5010]).components_, fitted, atol=0.02)
+    model = HebbianPCA(random_state=0).partial_fit(X[:5000])
     jc.save(tmp_path / "model", model)
     loaded = jc.load(tmp_path / "model").partial_fit(X[6000:7000])
     np.testing.assert_array_equal(loaded.components_, model.partial_fit(X[6000:7000]).components_)
+    plain = HebbianPCA(rule=jc.Sanger(), random_state=0)
+    carried_on = [one.fit(X[:500]).partial_fit(X[500:600]).components_ for one in (model, plain)]
+    np.testing.assert_array_equal(*carried_on)
