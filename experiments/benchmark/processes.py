@@ -17,11 +17,13 @@ from experiments.benchmark.timing import seconds
 _CHILD = """
 from experiments.benchmark.timing import first_and_best, pin
 pin({cores})
-import resource, numpy as np, jaxcomp as jc
+import pathlib, numpy as np, jaxcomp as jc
 from experiments.benchmark.datasets import blobs, load
 {setup}
 first, best = first_and_best(lambda: {call}, {repeats})
-print(best, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+# getrusage would give the parent's peak, if that were higher.
+peak = pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
+print(best, int(peak) / 1024)
 """
 
 

@@ -45,11 +45,21 @@ class Rescaled:
         """As the function `bounds`."""
         return self._scaled(bounds(self.rows))
 
+    @functools.cached_property
+    def _repeated(self) -> np.ndarray:
+        """`[2, rows, features]`, the offset and scale for a slab, so that NumPy's loops are long."""
+        rows = min(len(self), _SLAB // self.shape[1]) if self.shape[1] < _NARROW else 1
+        return np.repeat(np.array([[self.offset], [self.scale]], float), max(rows, 1), axis=1)
+
     def _scaled(self, rows: np.ndarray) -> np.ndarray:
-        scaled = np.array(rows, float, order=_order(rows))
-        scaled -= self.offset
-        if (self.scale != 1).any():
-            scaled /= self.scale
+        scaled, divides = np.array(rows, float, order="C"), (self.scale != 1).any()
+        size = len(self._repeated[0]) if self.shape[1] < _NARROW else max(len(scaled), 1)
+        for begin in range(0, len(scaled), size):
+            slab = scaled[begin : begin + size]
+            offset, scale = self._repeated[:, : len(slab)]
+            slab -= offset
+            if divides:
+                slab /= scale
         return scaled
 
 

@@ -14,6 +14,8 @@ from jaxcomp.core.distances import Leaders, best_two, by_feature, least_few, mea
 
 _TABLE_CELLS = 2**20
 _FEW_FEATURES, _FEW_WEIGHTS = 5, 256
+#: The products of so many units no longer stay in the cache, so groups pay for more features.
+_MANY_UNITS, _FEW_IF_MANY = 2000, 8
 _MOST_UNROLLED, _PASS_CELLS = 64, 160
 #: With more units than this, a sum of their marks could overflow.
 _MOST_MARKED = 2**15
@@ -54,7 +56,8 @@ def euclidean(X: Array, weights: Array, count: int) -> Winners:
         return by_distances(lambda x: measure("euclidean", x, weights, False), X, units, count)
     if not devices.on_cpu():
         return Winners(*(pair[:count] for pair in _in_passes(X, weights)))
-    method = _by_groups if features <= _FEW_FEATURES else _by_products
+    few = _FEW_FEATURES if units < _MANY_UNITS else _FEW_IF_MANY
+    method = _by_groups if features <= few else _by_products
     method = _directly if weights.size <= _FEW_WEIGHTS and features <= 8 else method
     search = method(lax.stop_gradient(weights), min(count, units))
     found = _in_blocks(search, lax.stop_gradient(X), units, jnp.zeros(min(count, units), jnp.int32))
@@ -75,7 +78,8 @@ def _directly(weights: Array, count: int) -> Callable[[Array], Array]:
 
 def _by_groups(weights: Array, count: int) -> Callable[[Array], Array]:
     """For few features: find the groups of units that hold the winners, then look inside them."""
-    (units, features), size = weights.shape, 4 if len(weights) < 512 else 8
+    units, features = weights.shape
+    size = 4 if units < 512 else 16 if units >= _MANY_UNITS and features > 3 else 8
     groups = -(-units // size)
     spare = (0, groups * size - units), (0, 0)
     table = jnp.pad(jnp.where(jnp.isnan(weights), jnp.inf, weights), spare, constant_values=jnp.inf)
@@ -103,20 +107,27 @@ def _lesser(a: Array, b: Array) -> Array:
 def _by_products(weights: Array, count: int) -> Callable[[Array], Array]:
     """A matrix product ranks the units. Any row that its rounding leaves in doubt is done again."""
     units, features = weights.shape
-    center = weights.mean(axis=0, keepdims=True)
+    center = _midst(weights)
     centered, spare = weights - center, (0, -units % 16)
     across = jnp.pad(-2 * centered.T, ((0, 0), spare))
     offsets = jnp.sum(centered * (weights + center), axis=1)
     offsets = jnp.pad(offsets, spare, constant_values=jnp.inf)[None]
     reach, away = jnp.linalg.norm(centered, axis=1).max(), jnp.linalg.norm(center)
+    loss = rounding(features, weights.dtype)
 
     def rank(rows: Array, products: Array) -> Array:
         stored = functools.partial(xla.in_memory, never=reach < 0)
-        length = jnp.sqrt(jnp.sum((rows - center) ** 2, axis=1))
-        error = stored(rounding(features, rows.dtype) * reach * (length + 2 * away + reach))
-        # This is |x - w|^2 plus a term that is the same for all units, and is above 0.
-        table = products + offsets + stored(2 * length * reach + 2 * error)[:, None]
-        found, sure = _clear_leaders(table, error, count, stored)
+        length = stored(jnp.sqrt(jnp.sum((rows - center) ** 2, axis=1)))
+
+        def error(least: Array | float) -> Array:
+            """Only units that lie about as near as the leader can take its place."""
+            rival = jnp.minimum(reach, 1.2 * (length + jnp.sqrt(least) + 4 * loss * away))
+            return loss * rival * (length + 2 * away + rival)
+
+        # This is above 0, and at least |x - w|^2 unless the row lies further out than every unit.
+        within = jnp.minimum(length, reach)
+        shift = stored(within * (2 * length - within) + 2 * error(jnp.inf))
+        found, sure = _clear_leaders(products + offsets + shift[:, None], error, count, stored)
 
         def redo(row: Array, found: Array) -> Array:
             distances = stored(measure("euclidean", xla.pick(rows, row), weights, False))
@@ -127,8 +138,15 @@ def _by_products(weights: Array, count: int) -> Callable[[Array], Array]:
     return lambda rows: xla.one_kernel(rank, rows, xla.product(rows, across))
 
 
+def _midst(weights: Array) -> Array:
+    """`[1, features]`, a mean in which far units count for little."""
+    squares = jnp.sum((weights - weights.mean(axis=0, keepdims=True)) ** 2, axis=1, keepdims=True)
+    shares = jnp.nan_to_num(1 / (0.01 + squares / squares.mean()), nan=1.0)
+    return jnp.sum(shares * weights, axis=0, keepdims=True) / shares.sum()
+
+
 def _clear_leaders(
-    table: Array, error: Array, count: int, stored: Callable[[Array], Array]
+    table: Array, error: Callable[[Array], Array], count: int, stored: Callable[[Array], Array]
 ) -> tuple[Array, Array]:
     """The `[count, rows]` least columns of a positive table, and which rows have no near tie.
 
@@ -138,11 +156,11 @@ def _clear_leaders(
     whole, width = jnp.dtype(f"uint{8 * table.dtype.itemsize}"), table.shape[1]
     keys, marks = lax.bitcast_convert_type(table, whole), width + jnp.arange(width, dtype=whole)
     found: list[Array] = []
-    sure, passed = jnp.isfinite(error), jnp.zeros(len(table), whole)
+    sure, passed = jnp.ones(len(table), bool), jnp.zeros(len(table), whole)
     for _ in range(count):
         ahead = keys - passed[:, None]  # Those that are passed wrap round to the far end.
         least = lax.bitcast_convert_type(ahead.min(axis=1) + passed, table.dtype)
-        limit = stored(lax.bitcast_convert_type(least + error, whole))
+        limit = stored(lax.bitcast_convert_type(least + error(least), whole))
         near = ahead <= (limit - passed)[:, None]
         index = stored(jnp.where(near, marks[None], 0).sum(axis=1, dtype=whole)) - width
         sure &= (index < width) & jnp.isfinite(lax.bitcast_convert_type(limit, table.dtype))

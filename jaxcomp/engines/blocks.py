@@ -12,6 +12,7 @@ from jaxcomp.core import xla
 from jaxcomp.core.distances import inverse_lengths, nearest
 from jaxcomp.core.winner_search import rounding
 from jaxcomp.core.xla import pick, put
+from jaxcomp.engines.costs import MOST_UNROLLED_FEATURES
 from jaxcomp.engines.feed import Feed
 from jaxcomp.rules.prototype import Gains
 
@@ -36,9 +37,11 @@ def products_pay(
     probes, stand_ins = np.split(some - center, [min(_PROBES, len(rows) // 2)])
     lengths = np.linalg.norm(probes, axis=1)
     table = lengths[:, None] ** 2 - 2 * probes @ stand_ins.T + np.sum(stand_ins**2, axis=1)
-    runner_up = np.partition(table, min(1, len(stand_ins) - 1), axis=1)[:, :2].max(axis=1)
     error = rounding(X.shape[1], X.dtype) * lengths * (2 * lengths + np.linalg.norm(center))
-    return bool(np.mean(_MARGIN * error > runner_up) < 0.02)
+    doubtful = _MARGIN * error[:, None] > table
+    if X.shape[1] > MOST_UNROLLED_FEATURES:  # Direct differences are then dearer than some doubts.
+        return bool(doubtful.mean() < 0.04)
+    return bool(np.mean(doubtful.sum(axis=1) > 1) < 0.02)
 
 
 class Block(NamedTuple):

@@ -14,7 +14,6 @@ from jaxcomp.rules.hebbian_base import LinearRule
 from jaxcomp.rules.prototype import GainRule
 from jaxcomp.state import State
 
-_MOST_UNROLLED_FEATURES = 64
 _PRODUCTS = ("blocked", "ganged")
 
 #: The fast engines do the work of these methods in their own way, so none may be overridden.
@@ -41,7 +40,7 @@ def takes(engine: str, rule: Rule, state: State, runs: int) -> bool:
         return usable and _layout(rule, state, runs) is not None
     if engine in _PRODUCTS:
         return not rule.gaps and (engine == "blocked" or kind != "all")
-    return state.weights.shape[1] <= _MOST_UNROLLED_FEATURES
+    return state.weights.shape[1] <= costs.MOST_UNROLLED_FEATURES
 
 
 def choose(

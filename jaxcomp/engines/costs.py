@@ -15,6 +15,8 @@ LANES = 16
 NARROWEST = 48
 #: Up to this many units, a chain of selects is quicker than a look-up for each run.
 MOST_SELECTED = 64
+#: `wide` and `columns` write out a term for each feature, up to this many.
+MOST_UNROLLED_FEATURES = 64
 #: This many weights fill the first-level cache, and the second.
 _NEAR, _FAR = 10_000, 200_000
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxcomp.core import xla
 from jaxcomp.core.distances import by_feature, inverse_lengths
@@ -26,7 +26,7 @@ from jaxcomp.state import State
 
 
 def wide(rule: GainRule, states: State, feed: Feed) -> State:
-    """All runs at once, with weights laid out `[features, units, runs]`. It suits small models."""
+    """All runs at once, with weights laid out `[units, features, runs]`. It suits small models."""
     _, units, features = states.weights.shape
     stored = functools.partial(xla.in_memory, never=feed.begin < 0)
     fixed = jax.tree.map(stored, runs_last(states.replace(weights=None, memory=None)))
@@ -40,17 +40,34 @@ def wide(rule: GainRule, states: State, feed: Feed) -> State:
 
     def step(t: Array, carry: tuple[Array, Any]) -> tuple[Array, Any]:
         weights, memory = carry
-        x = feed.sample(t)[0].T.reshape(features, 1, -1)
-        gains = find_gains(t, _distances(rule, x, weights, _scales(rule, weights, t), t), memory)
+        x = stored(feed.sample(t)[0].T.reshape(features, 1, -1))
+        across = weights.swapaxes(0, 1)
+        gains = find_gains(t, _distances(rule, x, across, _scales(rule, across, t), t), memory)
+        if feed.shared and gains.units is not None and xla.tuning():
+            return _move_chosen(rule, weights, x, gains), gains.memory
         table = for_every_unit(gains, units)
         # The test always passes: the loop is there to have the gains worked out just once.
         moved = xla.repeat_if(
-            t >= feed.begin, 1, lambda _, w: rule.moved(w, x, table[None]), weights
+            t >= feed.begin, 1, lambda _, w: rule.moved(w, x.swapaxes(0, 1), table[:, None]), weights
         )
         return moved, gains.memory
 
-    weights, memory = feed.loop(step, (states.weights.T, runs_last(states.memory)))
-    return advanced(states, feed, weights.T, runs_first(memory))
+    weights, memory = feed.loop(step, runs_last((states.weights, states.memory)))
+    return advanced(states, feed, *runs_first((weights, memory)))
+
+
+def _move_chosen(rule: GainRule, weights: Array, x: Array, gains: Gains) -> Array:
+    """Move each unit that some run moves. Runs that see one sample mostly choose the same few."""
+    units = len(weights)
+    chosen = jnp.where(gains.values != 0, gains.units, units).astype(jnp.int32)
+
+    def move(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        unit, weights = carry
+        gain = sum(jnp.where(k == unit, g, 0) for k, g in zip(chosen, gains.values, strict=True))
+        w = rule.moved(xla.pick(weights, unit), x[:, 0], gain[None])
+        return jnp.where(chosen > unit, chosen, units).min(), xla.put(weights, w, unit)
+
+    return lax.while_loop(lambda c: c[0] < units, xla.whole_step(move), (chosen.min(), weights))[1]
 
 
 def _gains_by_selects(rule: GainRule, now: State, feed: Feed, t: Array, distances: Array) -> Gains:
