@@ -25,7 +25,7 @@ FIGURES = (
 #: Figures whose scripts take the folder of the StatLog files.
 OUTSIDE = ("statlog", "defaults")
 #: Figures whose scripts need R's tables.
-FROM_R = ("default_rates",)
+FROM_R = ("default_rates", "tuned_classifier", "class_scores", "supervised_maps")
 
 #: Second figures.
 ALSO = {"digits_sweep": "![digits_heat_map](digits_heat_map.png)\n\n"}

@@ -30,6 +30,7 @@ from .rules.hebbian import Oja as Oja
 from .rules.hebbian import OjaSubspace as OjaSubspace
 from .rules.hebbian import Sanger as Sanger
 from .rules.hebbian_base import HebbianRule as HebbianRule
+from .rules.lgmlvq import LGMLVQ as LGMLVQ
 from .rules.lvq import LFM as LFM
 from .rules.lvq import LVQ as LVQ
 from .rules.lvq import LVQ1 as LVQ1

@@ -45,8 +45,22 @@ def component_planes(run: Trained) -> np.ndarray:
 def hits(run: Trained, X: ArrayLike) -> np.ndarray:
     """`[rows, columns]`, how many rows of X each unit wins."""
     inner = View.of(run).run
-    counts = np.bincount(metrics.winners(run, X), minlength=len(inner.state.weights))
+    counts = np.bincount(metrics.winners(run, X) + 1, minlength=len(inner.state.weights) + 1)[1:]
     return inner.rule.grid.arrange(counts) if isinstance(inner.rule, Map) else counts
+
+
+def unit_means(run: Trained, X: ArrayLike, values: ArrayLike) -> np.ndarray:
+    """`[units, ...]`, the mean of `[rows, ...]` values over the rows of X that each unit wins.
+
+    The values need not be features. Gaps are left out, and a unit with no values has NaN.
+    """
+    winners, numbers = metrics.winners(run, X), np.asarray(values, float)
+    if numbers.shape[:1] != winners.shape:
+        raise ValueError(f"values needs one for each of {len(winners)} rows, not {numbers.shape}")
+    sums, counts = np.zeros((2, len(View.of(run).run.state.weights) + 1, *numbers.shape[1:]))
+    np.add.at(sums, winners, np.where(np.isnan(numbers), 0, numbers))
+    np.add.at(counts, winners, ~np.isnan(numbers))
+    return np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)[:-1]
 
 
 def class_hits(run: Trained, X: ArrayLike, y: ArrayLike) -> np.ndarray:
@@ -93,7 +107,7 @@ def cluster_units(run: Trained, clusters: int, X: ArrayLike | None = None) -> np
 
 def cluster_rows(run: Trained, X: ArrayLike, clusters: int) -> np.ndarray:
     """`[rows]`, the cluster of each row's winner, as `cluster_units` numbers them."""
-    return cluster_units(run, clusters)[metrics.winners(run, X)]
+    return np.append(cluster_units(run, clusters), -1)[metrics.winners(run, X)]
 
 
 def _nearest_hit(run: Trained, hit: np.ndarray) -> np.ndarray:
@@ -121,6 +135,6 @@ def _votes(run: Trained, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.nda
     classes, codes = np.unique(checked_labels(y, len(winners), "y"), return_inverse=True)
     units, count = len(View.of(run).run.state.weights), len(classes)
     checks.fits_in_memory(f"counting {count:,} classes", 8 * units * count, "bin y first")
-    votes = np.zeros((units, count), int)
+    votes = np.zeros((units + 1, count), int)  # Rows with no winner go to the last.
     np.add.at(votes, (winners, codes), 1)
-    return classes, votes
+    return classes, votes[:-1]

@@ -3,9 +3,12 @@
 Each function takes a run from `train`, or a fitted estimator, and `[rows, features]` data. It uses
 the rule's own distance and handling of missing values, and works through the rows in bounded
 memory. With an estimator, rows and points are in the data's own units, and distances are in the
-coordinates in which it trained.
+coordinates in which it trained. A row with no values has the winner -1 and NaN for any other
+answer, and counts in no mean.
 """
 
+import copy
+import dataclasses
 import functools
 from typing import Any
 
@@ -17,12 +20,15 @@ from numpy.typing import ArrayLike
 from jaxcomp.core import checks
 from jaxcomp.core.distances import directions
 from jaxcomp.driving import rowwise
-from jaxcomp.planning.data import checked_rows
+from jaxcomp.planning import weights as row_weights
+from jaxcomp.planning.data import checked_labels, checked_rows, encode
 from jaxcomp.rules.glvq import GMLVQ
+from jaxcomp.rules.lgmlvq import LGMLVQ
 from jaxcomp.rules.prototype import PrototypeRule
 from jaxcomp.rules.som import Map
 from jaxcomp.state import State
-from jaxcomp.training.view import Trained, View
+from jaxcomp.training import Run, scores
+from jaxcomp.training.view import Fitted, Trained, View
 
 
 def winners(run: Trained, X: ArrayLike) -> np.ndarray:
@@ -35,22 +41,24 @@ def errors(run: Trained, X: ArrayLike) -> np.ndarray:
     return _apply(_winners, run, X)[1]
 
 
-def quantization_error(run: Trained, X: ArrayLike) -> float:
+def quantization_error(run: Trained, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
     """The mean of `errors`: a plain distance, not a squared one."""
-    return float(errors(run, X).mean(dtype=float))
+    return _mean(errors(run, X), sample_weight)
 
 
-def topographic_error(run: Trained, X: ArrayLike) -> float:
+def topographic_error(run: Trained, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
     """The share of rows whose two nearest units are not neighbours on a map's grid."""
     View.of(run).rule(Map).grid.check_neighbors()
-    return float(_apply(_topographic_errors, run, X).mean())
+    return _mean(_apply(_topographic_errors, run, X), sample_weight)
 
 
-def kohonen_cost(run: Trained, X: ArrayLike, radius: float | None = None) -> float:
+def kohonen_cost(
+    run: Trained, X: ArrayLike, radius: float | None = None, sample_weight: ArrayLike | None = None
+) -> float:
     """A map's `<sum_k h(k, c) |x - w_k|^2> / 2`, by default at the radius of its latest step."""
     rule = View.of(run).rule(Map)
     rule = rule if radius is None else rule.replace(radius=radius)
-    return float(_apply(_costs, run, X, rule).mean(dtype=float))
+    return _mean(_apply(_costs, run, X, rule), sample_weight)
 
 
 def distances(run: Trained, X: ArrayLike) -> np.ndarray:
@@ -64,7 +72,7 @@ def distances(run: Trained, X: ArrayLike) -> np.ndarray:
 
 def quantize(run: Trained, X: ArrayLike) -> np.ndarray:
     """`[rows, features]`, each row replaced by its winner's weights."""
-    return View.of(run).weights[winners(run, X)]
+    return rowwise.of_winners(View.of(run).weights, winners(run, X))
 
 
 def fill_gaps(run: Trained, X: ArrayLike) -> np.ndarray:
@@ -75,43 +83,92 @@ def fill_gaps(run: Trained, X: ArrayLike) -> np.ndarray:
     view = View.of(run)
     rule, table = view.rule(PrototypeRule).replace(missing="ignore"), view.table(X)
     units = _apply(_winners, view, table, rule)[0]
-    return np.where(np.isnan(table), view.weights[units], table)
+    return np.where(np.isnan(table), rowwise.of_winners(view.weights, units), table)
 
 
 def class_scores(run: Trained, X: ArrayLike) -> np.ndarray:
     """`[rows, classes]` probabilities from any LVQ model, with the classes in sorted order.
 
-    A class scores in proportion to `1 / d`, with d the squared distance to its nearest prototype.
-    The predicted class always scores highest. The scores rank rows, as a ROC curve needs, but are
-    not calibrated.
+    A class has odds of `exp(-b d^p / p)`, with d the squared distance to its nearest prototype, so
+    the predicted class always scores highest. b and p are those under which the training labels are
+    likeliest. A model that has not been calibrated, such as a sweep's, has odds of `1 / d`.
     """
     view = View.of(run)
-    rule = view.rule(PrototypeRule)
-    if view.run.labels is None:
-        raise TypeError(f"class scores need labeled units, and {type(rule).__name__} has none")
-    classes, codes = np.unique(view.run.labels, return_inverse=True)
-    state = view.run.state.with_labels(codes)
-    d, predicted = rowwise.apply(_class_distances(len(classes)), rule, state, view.rows(X))
-    d = d.astype(float)
-    odds = np.divide(d.min(axis=1, keepdims=True), d, out=np.ones_like(d), where=d > 0)
-    # A tie, or rounding, must not put another class level with the predicted one.
-    odds[np.arange(len(d)), predicted] = 1 + 1e-6
-    return odds / odds.sum(axis=1, keepdims=True)
+    return scores.class_scores(
+        _classifier(view), view.run.state, view.rows(X), view.run.calibrated()
+    )
 
 
-def relevances(run: Trained) -> np.ndarray:
-    """`[features]`, each feature's share of GMLVQ's metric: the diagonal of `relevance_matrix`."""
-    return np.sum(np.atleast_2d(_omega(run)) ** 2, axis=0)
+def calibrate(
+    run: Trained, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+) -> Any:
+    """A copy of a run or an estimator whose `class_scores` are calibrated on these rows."""
+    view = View.of(run)
+    rule, table = _classifier(view), view.table(X)
+    codes = encode(
+        checked_labels(y, len(table), "y"), classes := np.unique(np.asarray(view.run.labels))
+    )
+    if codes.max() < 0:
+        raise ValueError(f"no label in y is among the classes {classes.tolist()}")
+    weight = row_weights.combined(sample_weight, None, None, len(table))
+    weight = None if weight is None else row_weights.relative(weight)
+    fit = scores.calibrated(rule, view.run.state, view.rows(table), codes, weight)
+    if not isinstance(run, Fitted):
+        return dataclasses.replace(run if isinstance(run, Run) else view.run, calibration=fit)
+    estimator = copy.copy(run)
+    estimator.run_ = dataclasses.replace(run.run_, calibration=fit)
+    return estimator
 
 
-def relevance_matrix(run: Trained) -> np.ndarray:
-    """`[features, features]`, GMLVQ's `O^T O`, whose trace is 1."""
-    omega = _omega(run)
+def confusion(y: ArrayLike, predicted: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and `[true, predicted]` counts of rows. Unanswered rows are left out."""
+    answers = np.asarray(predicted)
+    labels, answered = checked_labels(y, len(answers), "y"), answers != np.array(None)
+    both = np.concatenate([labels[answered], np.array(answers[answered].tolist())])
+    classes, codes = np.unique(both, return_inverse=True)
+    checks.fits_in_memory(
+        f"pairs of {len(classes):,} classes", 64 * len(classes) ** 2, "bin y first"
+    )
+    counts = np.zeros((len(classes), len(classes)), int)
+    np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
+    return classes, counts
+
+
+def feature_importances(run: Trained) -> np.ndarray:
+    """`[features]` shares of what tells the classes apart, in the coordinates of the run.
+
+    With a learned metric they are the `relevances`. Otherwise, take the line from each prototype to
+    the nearest of another class: a feature gets its share of that line's squared length, averaged.
+    """
+    view = View.of(run)
+    if isinstance(rule := _classifier(view), GMLVQ):
+        return relevances(view).astype(float)
+    weights, labels = view.run.state.weights, np.asarray(view.run.labels)
+    points = np.asarray(directions(weights) if rule.distance == "cosine" else weights, float)
+    total = np.zeros(points.shape[1])
+    for label in np.unique(labels):
+        own, others = points[labels == label], points[labels != label]
+        nearest = (np.sum(others**2, axis=1) - 2 * own @ others.T).argmin(axis=1)
+        squares = (own - others[nearest]) ** 2
+        total += np.sum(squares / squares.sum(axis=1, keepdims=True).clip(1e-300), axis=0)
+    return total / (total.sum() or 1)
+
+
+def relevances(run: Trained, unit: int | None = None) -> np.ndarray:
+    """`[features]`, each feature's share of a learned metric: `relevance_matrix`'s diagonal."""
+    return np.sum(np.atleast_2d(_omega(run, unit)) ** 2, axis=0)
+
+
+def relevance_matrix(run: Trained, unit: int | None = None) -> np.ndarray:
+    """`[features, features]`, `O^T O`, whose trace is 1. For LGMLVQ, one unit's or the mean."""
+    omega = _omega(run, unit)
     return np.diag(omega**2) if omega.ndim == 1 else omega.T @ omega
 
 
-def projection(run: Trained, X: ArrayLike, dimensions: int = 2) -> np.ndarray:
-    """`[rows, dimensions]`, the rows on the leading axes of GMLVQ's metric.
+def projection(
+    run: Trained, X: ArrayLike, dimensions: int = 2, unit: int | None = None
+) -> np.ndarray:
+    """`[rows, dimensions]`, the rows on the leading axes of a learned metric.
 
     Each axis is an eigenvector of `relevance_matrix`, scaled by the root of its eigenvalue, so
     distances in the picture approximate the model's. The prototypes' mean lies at the origin, and
@@ -119,11 +176,30 @@ def projection(run: Trained, X: ArrayLike, dimensions: int = 2) -> np.ndarray:
     """
     view = View.of(run)
     rule, weights = view.rule(GMLVQ), np.asarray(view.run.state.weights, float)
-    rows = checked_rows(view.rows(fill_gaps(view, X) if rule.gaps else X), weights.shape[1], False)
+    rows = view.rows(fill_gaps(view, X) if rule.gaps else X)
+    rows = np.array(checked_rows(rows, weights.shape[1], rule.gaps))
+    rows[:, view.empty_columns] = weights[0, view.empty_columns]
     if rule.distance == "cosine":
         rows, weights = (np.asarray(directions(jnp.asarray(table))) for table in (rows, weights))
-    axes = _metric_axes(_omega(view).astype(float), dimensions)
+    axes = _metric_axes(_omega(view, unit).astype(float), dimensions)
     return (rows - weights.mean(axis=0)) @ axes.T
+
+
+def _classifier(view: View) -> PrototypeRule:
+    rule = view.rule(PrototypeRule)
+    if view.run.labels is None:
+        raise TypeError(f"this needs labeled units, and {type(rule).__name__} has none")
+    return rule
+
+
+def _mean(values: np.ndarray, sample_weight: ArrayLike | None) -> float:
+    """The weighted mean of `[rows]` values, among the rows that have one."""
+    weight = row_weights.combined(sample_weight, None, None, len(values))
+    if (lacking := np.isnan(values)).any():
+        values, weight = np.where(lacking, 0, values), ~lacking * (1 if weight is None else weight)
+    if weight is None:
+        return float(values.mean(dtype=float))
+    return float(values.astype(float) @ weight / weight.sum()) if weight.any() else np.nan
 
 
 def _apply(
@@ -134,11 +210,21 @@ def _apply(
     return rowwise.apply(function, rule or view.rule(PrototypeRule), view.run.state, view.rows(X))
 
 
-def _omega(run: Trained) -> np.ndarray:
-    """GMLVQ's `[rank, features]` matrix O, or its `[features]` diagonal."""
+def _omega(run: Trained, unit: int | None) -> np.ndarray:
+    """A `[rank, features]` matrix O, or its `[features]` diagonal. Empty columns count for 0."""
     view = View.of(run)
-    view.rule(GMLVQ)
-    return np.asarray(view.run.state.memory.omega)
+    rule, omega = view.rule(GMLVQ), np.array(view.run.state.memory.omega)
+    if unit is not None and checks.count("unit", unit, least=0) >= len(view.run.state.weights):
+        raise ValueError(f"unit must be under {len(view.run.state.weights)}, not {unit}")
+    if isinstance(rule, LGMLVQ) and unit is not None:
+        omega = omega[unit]
+    elif isinstance(rule, LGMLVQ):  # This has the mean of the units' `O^T O`.
+        stacked = np.linalg.norm(omega, axis=0) if rule.diagonal else np.concatenate(omega)
+        omega = stacked / len(omega) ** 0.5
+    if len(empty := view.empty_columns):
+        omega[..., empty] = 0
+        omega /= np.linalg.norm(omega)
+    return omega
 
 
 def _metric_axes(omega: np.ndarray, count: int) -> np.ndarray:
@@ -172,14 +258,3 @@ def _distances(rule: PrototypeRule, state: State, X: Array) -> Array:
     if rule.distance == "euclidean":
         return jnp.sqrt(table)
     return table / 2 if rule.distance == "cosine" else table
-
-
-@functools.cache
-def _class_distances(classes: int) -> rowwise.RowFunction:
-    """A function giving each row's `[classes]` squared distances, and its predicted class."""
-
-    def by_class(rule: PrototypeRule, state: State, X: Array) -> tuple[Array, Array]:
-        one = functools.partial(rule.class_distances, state, classes=classes)
-        return lax.map(one, X, batch_size=16), state.codes[rule.respond(state, X)]
-
-    return by_class

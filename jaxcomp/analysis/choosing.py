@@ -48,7 +48,7 @@ def run_from(results: xarray.Dataset, /, **labels: Any) -> Run:
         rule = at_factor(rule, float(one["rate_factor"]))
     weights: Any = one["weights"].dropna("unit", how="all").values
     if one.attrs.get("weights_in") == "data units":
-        weights = (weights - one["offset"].values) / one["scale"].values
+        weights = np.nan_to_num((weights - one["offset"].values) / one["scale"].values)
     weights, units = weights.astype(one.attrs["precision"]), len(weights)
     unit_labels = None
     if rule.supervised:
@@ -75,6 +75,7 @@ def run_from(results: xarray.Dataset, /, **labels: Any) -> Run:
         checkpoints=measured["step"].tolist(),
         measured=measured,
         columns=recipe.columns,
+        categories=recipe.categories,
         offset=one["offset"].values if "offset" in one else None,
         scale=one["scale"].values if "scale" in one else None,
     )

@@ -22,7 +22,8 @@ from jaxcomp.io.tables.errors import OptionNeeded
 _COMMANDS = "fit", "predict", "plot", "sweep", "oja"
 _HELP = """Competitive and Hebbian learning in JAX.
 
-DATA is a CSV, TSV, .npy, .npz or .dat file, or one of iris, wine, digits and breast_cancer.
+DATA is a CSV, TSV, Excel, Parquet, ARFF, .npy, .npz or .dat file, or one of iris, wine, digits
+and breast_cancer.
 
 ```
 jaxcomp sweep iris

@@ -1,34 +1,61 @@
-"""What a reader needs beside an accuracy, which alone can hide that a class is never found."""
+"""What a reader needs beside a score, which alone can hide that a class is never found."""
+
+from typing import Any
 
 import numpy as np
 
 _MOST_CLASSES = 20
 
 
-def majority(y: np.ndarray) -> str:
+def majority(y: np.ndarray, weight: Any = None) -> str:
     """The accuracy of the commonest label."""
-    classes, sizes = np.unique(y, return_counts=True)
-    return f"Always answering {classes.tolist()[sizes.argmax()]!r} gives {sizes.max() / len(y):.2%}"
+    classes, codes = np.unique(y, return_inverse=True)
+    sizes = np.bincount(codes, weight)
+    commonest = classes.tolist()[sizes.argmax()]
+    return f"Always answering {commonest!r} gives {sizes.max() / sizes.sum():.2%}"
 
 
-def in_context(predicted: np.ndarray, y: np.ndarray) -> str:
-    """Lines with the majority's share, each class's recall, and a remedy for a neglected class."""
+def score(predicted: np.ndarray, y: np.ndarray, weight: Any, measured: bool) -> str:
+    """The accuracy or, if y is `measured`, the typical error."""
+    if measured:
+        error = np.average((predicted - y) ** 2, weights=weight) ** 0.5
+        return f"{error:.4g}"
+    right = predicted == y
+    counts = f" ({right.sum():,} of {len(y):,})" if weight is None else ", by weight"
+    return f"{np.average(right, weights=weight):.2%}{counts}"
+
+
+def in_context(
+    predicted: np.ndarray, y: np.ndarray, weight: Any, measured: bool, advise: bool
+) -> str:
+    """The baseline, then each class's recall and, to `advise`, a remedy for a neglected class."""
+    if measured:
+        mean = np.average(y, weights=weight)
+        return f"Always answering the mean gives {score(mean, y, weight, measured)}"
     classes, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
-    names, found = classes.tolist(), np.bincount(codes[predicted == y], minlength=len(classes))
-    recalls = found / sizes
+    names, right = classes.tolist(), predicted == y
+    found, masses = np.bincount(codes[right], minlength=len(classes)), np.bincount(codes, weight)
+    recalls = np.bincount(codes, right * (1 if weight is None else weight)) / masses
     shown = np.sort(np.argsort(recalls, kind="stable")[:_MOST_CLASSES])
     which = "each class" if len(shown) == len(names) else f"the {len(shown)} worst classes"
     width = max(len(str(names[k])) for k in shown)
-    lines = [majority(y), f"Recall of {which}:"]
+    lines = [majority(y, weight), f"Recall of {which}:"]
     lines += [
         f"  {names[k]!s:{width}}  {recalls[k]:7.2%}  ({found[k]:,} of {sizes[k]:,})" for k in shown
     ]
-    neglected = np.flatnonzero((recalls < 0.5) & (2 * sizes <= sizes.max()))
-    if len(neglected):
-        k = neglected[recalls[neglected].argmin()]
-        times = round(sizes.max() / sizes[k])
+    neglected = np.flatnonzero((recalls < 0.5) & (2 * masses <= masses.max()))
+    if advise and len(neglected):
         lines.append(
-            f"Class {names[k]!r} is rare and mostly missed. To give it as much weight as the "
-            f"largest, fit a file that has each of its rows {times:,} times."
+            f"Class {names[neglected[recalls[neglected].argmin()]]!r} is rare and mostly missed. "
+            "To give every class the same weight, fit with --class-weight balanced."
         )
     return "\n".join(lines)
+
+
+def comparable(predicted: np.ndarray, y: np.ndarray, weight: Any) -> tuple[Any, Any, Any]:
+    """The three for the rows that have an answer and any weight, with labels of one type."""
+    kept = (predicted == predicted) & (predicted != np.array(None)) & (weight is None or weight > 0)
+    predicted, y = np.array(predicted[kept].tolist()), y[kept]
+    if "U" in (predicted.dtype.kind, y.dtype.kind):
+        predicted, y = predicted.astype(str), y.astype(str)
+    return predicted, y, None if weight is None else weight[kept]

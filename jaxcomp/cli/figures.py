@@ -5,19 +5,21 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import CenteredNorm, ListedColormap
+from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 
 from jaxcomp import plots
+from jaxcomp.cli import accuracy
 from jaxcomp.cli.models import Model
 from jaxcomp.io.tables.reading import Table
-from jaxcomp.plots.legends import class_colors, class_legend
 from jaxcomp.plots.style import figure, text
 from jaxcomp.rules.glvq import GMLVQ
 
 _PANEL = 5.6, 4.2
 _PLANES_PER_PAGE = 36
 _MOST_TICKS = 64
+#: A map with more units has no room for a chart in each.
+_MOST_CHARTS = 1000
 
 Named = Iterator[tuple[str, Figure]]
 
@@ -38,12 +40,16 @@ def every(model: Model, table: Table | None) -> Named:
         yield "relevances", _alone(plots.relevances, model, model.features)
     if table is None:
         return
+    labels = None if table.source["measured"] else table.y
+    if labels is not None and model.answers is not None and not model.measures:
+        predicted, y, _ = accuracy.comparable(model.predict(table.X), labels, None)
+        yield "confusion", _alone(plots.confusion, y, predicted)
     if model.has_prototypes and count == 2:
-        page = _alone(plots.decision_regions, model, table.X, table.y)
+        page = _alone(plots.decision_regions, model, table.X, labels)
         page.axes[0].set(xlabel=text(model.features[0]), ylabel=text(model.features[1]))
         yield "regions", page
     elif isinstance(run.rule, GMLVQ) and count > 2:
-        yield "projection", _alone(plots.projection, model, table.X, table.y)
+        yield "projection", _alone(plots.projection, model, table.X, labels)
 
 
 def _of_map(model: Model, table: Table | None) -> Named:
@@ -54,12 +60,18 @@ def _of_map(model: Model, table: Table | None) -> Named:
         planes, panels = _panels(len(shown), (2.9, 2.2))
         plots.component_planes(model, model.features, shown, panels)
         yield f"planes_{page}" if page > 1 else "planes", planes
+    if len(model.weights) <= _MOST_CHARTS:
+        yield "codes", _alone(plots.codes, model, names=model.features)
     if model.clusters is not None:
-        yield "clusters", _clusters(model, model.clusters)
+        yield "clusters", _alone(plots.clusters, model)
     if table is not None:
         yield "hits", _alone(plots.hits, model, table.X)
-        if table.y is not None:
+        if table.y is not None and table.source["measured"]:
+            yield "means", _alone(plots.unit_means, model, table.X, table.y, f"mean {table.label}")
+        elif table.y is not None:
             yield "labels", _alone(plots.label_map, model, table.X, table.y)
+            yield "shares", _alone(plots.class_shares, model, table.X, table.y)
+            yield "rows", _alone(plots.placed_rows, model, table.X, table.y)
 
 
 def _alone(draw: Callable[..., Axes], *arguments: object, **options: object) -> Figure:
@@ -82,15 +94,6 @@ def _curves(steps: np.ndarray, curves: dict[str, np.ndarray]) -> Figure:
         ax.plot(steps, values, marker=".")
         ax.set(xlabel="step", ylabel=name.replace("_", " "))
         ax.locator_params("x", nbins=4)
-    return page
-
-
-def _clusters(model: Model, clusters: np.ndarray) -> Figure:
-    numbers = np.arange(clusters.max() + 1)
-    colors = {"cmap": ListedColormap(class_colors(len(numbers))), "clim": (-0.5, numbers[-1] + 0.5)}
-    page = _alone(plots.map_values, model, clusters, **colors)
-    page.axes[0].collections[0].colorbar.remove()  # type: ignore[union-attr]
-    class_legend(page.axes[0], np.array([f"cluster {number}" for number in numbers]))
     return page
 
 

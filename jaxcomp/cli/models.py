@@ -3,21 +3,58 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from jaxcomp import metrics
 from jaxcomp.cli import inputs, outputs
+from jaxcomp.driving import rowwise
 from jaxcomp.grid import Grid
 from jaxcomp.io.models.files import load
 from jaxcomp.io.tables.reading import Table
 from jaxcomp.io.tables.sheet import counted
+from jaxcomp.planning.categories import columns_of
 from jaxcomp.training.view import View
 
 
+@dataclasses.dataclass(frozen=True)
 class Model(View):
-    """A saved run or estimator, which reads its rows from files and lists its units in tables."""
+    """A saved run or estimator, which reads its rows from files and lists its units in tables.
+
+    Attributes:
+        answers: `[units]` or `[units, targets]`, the label or number that each unit predicts.
+        shares: For a map of classes, each label and its `[units]` shares.
+    """
+
+    answers: np.ndarray | None = None
+    shares: dict[Any, np.ndarray] | None = None
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        view = super().of(model)
+        if view is model:
+            return view
+        shares = getattr(model, "unit_shares_", None)
+        return dataclasses.replace(
+            view,
+            answers=getattr(model, "unit_answers_", view.run.labels),
+            shares=None if shares is None else dict(zip(model.classes_, shares.T, strict=True)),
+        )
+
+    @property
+    def measures(self) -> bool:
+        """Whether the answers are numbers, and not classes."""
+        return self.answers is not None and self.run.labels is None and self.shares is None
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        """Each row's label, number, cluster or unit. A row with no values gets None or NaN."""
+        return self.of_winners(self.answers if self.answers is not None else self.clusters, X)
+
+    def of_winners(self, values: np.ndarray | None, X: np.ndarray) -> np.ndarray:
+        """Each row's winner's entry among `[units]` values, which by default are their numbers."""
+        values = np.arange(len(self.run.state.weights)) if values is None else values
+        return rowwise.of_winners(values, metrics.winners(self, X))
 
     @classmethod
     def load(cls, path: Path, reading: inputs.Reading) -> Self:
@@ -35,8 +72,18 @@ class Model(View):
         """The rows of DATA, with this model's features in this model's order."""
         if getattr(self.run.rule, "gaps", False):
             reading = dataclasses.replace(reading, missing="ignore")
-        table = inputs.read(data, reading, features=self.names or len(self.features), keep=keep)
-        if table.named != (self.names is not None):
+        like = self.run.source
+        if like is None and self.categories:  # It learned from a DataFrame.
+            like = {
+                "features": columns_of(self.features, self.categories),
+                "categories": self.categories,
+            }
+        if self.measures and reading.label is not None:
+            reading = dataclasses.replace(reading, label=None, target=reading.label)
+        table = inputs.read(
+            data, reading, features=self.names or len(self.features), like=like, keep=keep
+        )
+        if table.named != (like or {}).get("named", self.names is not None):
             nameless = "the model" if table.named else data
             outputs.say(f"note: {nameless} has no feature names, so columns are taken in order")
         return table
@@ -61,7 +108,9 @@ class Model(View):
 
     def about(self) -> dict[str, np.ndarray]:
         """The columns that give each unit's place, and its label or cluster."""
-        extras = {"label": self.run.labels, "cluster": self.clusters}
+        extras = {"label": self.answers, "cluster": self.clusters}
+        if self.measures:
+            extras = outputs.numbered("prediction", self.answers)
         known = {name: values for name, values in extras.items() if values is not None}
         return self.places(np.arange(len(self.run.state.weights))) | known
 
@@ -71,17 +120,23 @@ class Model(View):
         columns = outputs.distinct(self.about(), weights, "unit_") | weights
         if table is None or not self.has_prototypes:
             return columns
-        counts, means = self.means(table.X, metrics.winners(self, table.X), len(self.weights))
+        counts, means = self.means(
+            table.X, metrics.winners(self, table.X), len(self.weights), table.weight
+        )
         won = {"rows": counts} | {f"mean_{name}": means[:, k] for k, name in enumerate(weights)}
         return columns | outputs.distinct(won, columns, "unit_")
 
     @staticmethod
-    def means(X: np.ndarray, groups: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def means(
+        X: np.ndarray, groups: np.ndarray, count: int, weight: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The size of each of `count` groups of rows, and their means, or NaN without values."""
         import pandas as pd  # Slow to import, and `predict` can do without it.
 
-        means = pd.DataFrame(X, copy=False).groupby(groups).mean().reindex(range(count))
-        return np.bincount(groups, minlength=count), means.to_numpy()
+        frame, scale = pd.DataFrame(X, copy=False), 1 if weight is None else weight[:, None]
+        sums, masses = ((t * scale).groupby(groups).sum() for t in (frame, frame.notna()))
+        means = (sums / masses).reindex(range(count))
+        return np.bincount(groups + 1, minlength=count + 1)[1:], means.to_numpy()
 
     def __str__(self) -> str:
         name, units = type(self.run.rule).__name__, len(self.run.state.weights)

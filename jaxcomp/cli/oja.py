@@ -55,9 +55,11 @@ def oja(
     try:
         table = inputs.read(data, reading)
     except OptionNeeded as error:
-        if error.option != "missing":
+        if list(error.options) != ["missing"]:
             raise
         raise ValueError(f"{error.message.rpartition('; ')[0]}. {_NO_GAPS}") from None
+    if table.weight is not None:
+        raise ValueError("the check is of rows that count alike, so drop the column of weights")
     with outputs.Folder(out, overwrite) as folder:
         report = check_oja(
             table.X,

@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, Self, TextIO
 
 from cyclopts import Parameter
 
@@ -134,6 +134,12 @@ def distinct(columns: Columns, others: Columns, prefix: str) -> dict[str, Iterab
             name = prefix + name
         renamed[name] = values
     return renamed
+
+
+def numbered(name: str, values: Any) -> dict[str, Any]:
+    """Columns for `[rows]` or `[rows, count]` values: the name, then the name with _2 and so on."""
+    columns = values.reshape(len(values), -1).T
+    return {f"{name}_{k + 1}" if k else name: column for k, column in enumerate(columns)}
 
 
 def write_csv(file: TextIO, columns: Columns) -> None:

@@ -1,6 +1,7 @@
 """`jaxcomp predict`: a saved model's answers for new rows."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from jaxcomp.cli.models import Model
+    from jaxcomp.io.tables.reading import Table
 
 
 def predict(
@@ -27,8 +29,8 @@ def predict(
 ) -> None:
     """Apply a saved model to new rows, and print a CSV table with a row for each.
 
-    The `prediction` column holds a class, a cluster or a unit's number. Columns are matched to
-    the model's by name, and others are left out. Given labels, it also reports the accuracy.
+    The `prediction` column holds a class, a number, a cluster or a unit. Columns are matched to the
+    model's by name, and others are left out. If the labels are there, it reports the accuracy.
 
     ```
     jaxcomp predict plants.jaxcomp new.csv > predictions.csv
@@ -49,8 +51,8 @@ def predict(
     loaded = Model.load(model, reading)
     table = loaded.read(data, reading, keep)
     answers = _answers(loaded, table.X, details)
-    if table.y is not None and loaded.run.labels is not None:
-        _report_accuracy(answers["prediction"], table.y)
+    if table.y is not None and loaded.answers is not None and loaded.answers.ndim == 1:
+        _report_accuracy(answers["prediction"], table, loaded.measures)
     columns = outputs.distinct(table.kept, answers, "input_") | answers
     if out is None:
         outputs.write_csv(sys.stdout, columns)
@@ -63,25 +65,32 @@ def _answers(model: "Model", X: "np.ndarray", details: bool) -> "dict[str, np.nd
     import numpy as np
 
     from jaxcomp import metrics
+    from jaxcomp.driving.rowwise import of_winners
 
-    run, answers = model.run, model.run.predict(model.rows(X))
+    run = model.run
+    if run.diverged:
+        outputs.say("warning: predicting with a run that diverged")
     if not model.has_prototypes:  # A Hebbian rule has an output for each unit.
-        return {f"prediction_{k + 1}" if k else "prediction": y for k, y in enumerate(answers.T)}
-    columns = {"prediction": answers if model.clusters is None else model.clusters[answers]}
+        return outputs.numbered("prediction", replace(run, diverged=False).predict(model.rows(X)))
+    columns = outputs.numbered("prediction", model.predict(X))
     if details:
-        columns |= model.places(metrics.winners(model, X))
+        winners, places = metrics.winners(model, X), model.places(np.arange(len(model.weights)))
+        columns |= {name: of_winners(values, winners) for name, values in places.items()}
         columns["distance"] = metrics.errors(model, X)
+        scores = {label: of_winners(v, winners) for label, v in (model.shares or {}).items()}
         if run.labels is not None:
-            scores = zip(np.unique(run.labels), metrics.class_scores(model, X).T, strict=True)
-            columns |= {f"score_{label}": score.astype(np.float32) for label, score in scores}
+            scores = dict(zip(np.unique(run.labels), metrics.class_scores(model, X).T, strict=True))
+        columns |= {f"score_{label}": score.astype(np.float32) for label, score in scores.items()}
     return columns
 
 
-def _report_accuracy(predicted: "np.ndarray", y: "np.ndarray") -> None:
+def _report_accuracy(predicted: "np.ndarray", table: "Table", measured: bool) -> None:
+    import numpy as np
+
     from jaxcomp.cli import accuracy
 
-    if "U" in (predicted.dtype.kind, y.dtype.kind):
-        predicted, y = predicted.astype(str), y.astype(str)
-    right = predicted == y
-    outputs.say(f"Accuracy: {right.mean():.2%} ({right.sum():,} of {len(right):,})")
-    outputs.say(accuracy.in_context(predicted, y))
+    compared = accuracy.comparable(predicted, np.asarray(table.y), table.weight)
+    if len(compared[0]) and measured == table.source["measured"]:
+        name = "Root mean square error" if measured else "Accuracy"
+        outputs.say(f"{name}: {accuracy.score(*compared, measured)}")
+        outputs.say(accuracy.in_context(*compared, measured, advise=True))

@@ -147,7 +147,8 @@ def splits(table: "Table", folds: int, repeats: int, column: str | None) -> dict
     checks.fits_in_memory(
         f"{repeats:,} repeats", 24 * folds * repeats * len(table.X), "use fewer --repeats"
     )
-    codes = None if table.y is None else np.unique(table.y, return_inverse=True)[1]
+    classes = None if table.source["measured"] else table.y
+    codes = None if classes is None else np.unique(classes, return_inverse=True)[1]
     stratified = codes is not None and np.bincount(codes).max() >= folds
     name = "Stratified" * bool(stratified) + "Group" * (groups is not None) + "KFold"
     kind = getattr(model_selection, name)

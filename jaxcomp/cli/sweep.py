@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from jaxcomp.cli import inputs, outputs
+from jaxcomp.io.tables.errors import as_typed
 
 _Several = Parameter(consume_multiple=True)
 _Unset = Parameter(show_default=False)
@@ -43,6 +44,8 @@ def sweep(
     by: str | None = None,
     checkpoints: int = 10,
     standardize: bool = True,
+    class_weight: inputs.ClassWeight = (),
+    layer: inputs.Layers = (),
     overwrite: outputs.Overwrite = False,
     reading: inputs.Reading = inputs.AS_IT_COMES,
 ) -> None:
@@ -61,8 +64,8 @@ def sweep(
 
     Args:
         out: The folder for the results.
-        rules: Any of lvq1, olvq1, lvq21, lvq3, lfm, glvq, gmlvq and rslvq; or of wta, neuralgas
-            and conscience; or of som and batchsom; or of oja, sanger and ojasubspace.
+        rules: Any of lvq1, olvq1, lvq21, lvq3, lfm, glvq, gmlvq, lgmlvq and rslvq; or of wta,
+            neuralgas and conscience; or of som and batchsom; or of oja, sanger and ojasubspace.
         shapes: The shapes of the learning-rate schedule.
         rates: The rates at which the schedules start.
         windows: The window widths, on plain distances, for the rules that have one.
@@ -108,19 +111,22 @@ def sweep(
     reading = dataclasses.replace(reading, drop=(*reading.drop, *kept))
     table = inputs.read(data, reading, labeled=search.kind == "classifier", keep=kept)
     # As in `jaxcomp fit`, rows are centered even if not scaled, so that float32 loses nothing.
-    center = None if standardize else offset_and_scale(table.X, True, False)[0]
+    center = None if standardize or layer else offset_and_scale(table.X, True, False)[0]
     journal = out / "unfinished-sweep"
     leads = jax.process_index() == 0
     claim = _claimed(journal) if leads else contextlib.nullcontext()
     with outputs.Folder(out, overwrite) as folder, claim:
         results = jaxcomp.sweep(
             search.rules,
-            table.X if center is None else table.X - center,
-            table.y,
+            inputs.rows_of(table) if center is None else table.X - center,
+            None if table.source["measured"] else table.y,
             seeds=seeds,
             standardize=standardize,
             missing=reading.missing,
             journal=journal,
+            sample_weight=table.weight,
+            class_weight=inputs.class_weights(class_weight, table),
+            **inputs.layers(layer, table),
             **splits(table, folds, repeats, groups),
             **search.options,
         )
@@ -128,9 +134,13 @@ def sweep(
             sweep_report.write_runs(folder, results, search, center)
             ranking = sweep_report.write_ranking(folder, results, search)
             sweep_report.show(ranking, search.by)
-            if search.by == "accuracy":
-                print(accuracy.majority(np.asarray(table.y)))
+            if search.by == "accuracy" and not class_weight:
+                print(accuracy.majority(np.asarray(table.y), table.weight))
+            if search.kind == "map" and table.label:  # Given labels, `fit` would learn them too.
+                unused = {"label": None, "target": None, "drop": (*reading.drop, table.label)}
+                reading = dataclasses.replace(reading, **unused)  # type: ignore[arg-type]
             words = [data, *reading.as_typed()] + ["--no-standardize"] * (not standardize)
+            words += as_typed("class-weight", class_weight) + as_typed("layer", layer)
             sweep_report.advise(ranking, results, search, words)
 
 

@@ -47,7 +47,7 @@ class Rescaled:
 
     @functools.cached_property
     def _repeated(self) -> np.ndarray:
-        """`[2, rows, features]`, the offset and scale for a slab, so that NumPy's loops are long."""
+        """`[2, rows, features]`, a slab's offset and scale, so that NumPy's loops are long."""
         rows = min(len(self), _SLAB // self.shape[1]) if self.shape[1] < _NARROW else 1
         return np.repeat(np.array([[self.offset], [self.scale]], float), max(rows, 1), axis=1)
 

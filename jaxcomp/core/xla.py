@@ -289,6 +289,19 @@ def product(a: Array, b: Array) -> Array:
     return jnp.matmul(a, b, precision="default" if tuning() else "highest")
 
 
+def solve(matrix: Array, sides: Array) -> Array:
+    """`matrix^-1 sides`, if the matrix is positive definite. LAPACK cannot lie in `one_kernel`."""
+    if not tuning():
+        return jnp.linalg.solve(matrix, sides)
+
+    def eliminate(pivot: Array, table: Array) -> Array:
+        row = in_memory(pick(table, pivot) / pick(table, pivot, pivot))
+        column = in_memory(pick(table, slice(None), pivot))
+        return put(table - column[:, None] * row[None], row, pivot)
+
+    return fori(0, len(matrix), eliminate, jnp.hstack([matrix, sides]))[:, len(matrix) :]
+
+
 def sum_over_rows(term: Callable[..., Array], *tables: Array) -> Array:
     """The sum of `term(*rows)` down some tables. A CPU would not vectorise their reduction."""
     if not tuning() or tables[-1].shape[-1] < 8:

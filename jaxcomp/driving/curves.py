@@ -131,7 +131,7 @@ class Curves:
         pool = self._pool(folds[0], step)
         spans = np.array([pool.spans[fold] for fold in folds], np.int32)
         every = np.array([(len(f.train), len(f.test)) for f in self.plan.pools.folds])
-        if self._held_out and not any(name.startswith(TRAIN) for name in names):
+        if self._held_out and not any(name.startswith(TRAIN) or name == "auc" for name in names):
             spans[:, 0], every = spans[:, 1], every[:, 1:]
         longest = int(max(every.sum(axis=1).max(), (spans[:, 2] - spans[:, 0]).max()))
         few_rows = len(self.plan.data.X) < self.plan.units
@@ -174,6 +174,7 @@ class Curves:
                     jax.device_put(X),
                     y if self._classes else None,
                     self._reference(fold, step).value,
+                    self.plan.pools.weight(fold, held_out=self._held_out and not prefix),
                 )
                 found = scoring.score_whole(
                     self.own_edition, skeleton(self.plan.rule), runs, padded, rows
@@ -233,7 +234,10 @@ class Curves:
                 self._references[key] = Reference(None)
             else:
                 pool = self._pool(fold, step)
-                X, _ = pool.rows(pool.fold(fold).train)
+                X, weight = pool.rows(pool.fold(fold).train)[0], plan.pools.weight(fold)
+                if weight is not None:  # The first has exactly the weighted second moments.
+                    hebbian = isinstance(rule, HebbianRule)
+                    X = X * weight[:, None] ** 0.5 if hebbian else plan.pools.as_shown(fold)
                 self._references[key] = Reference(rule.reference(X, plan.units))
         return self._references[key]
 

@@ -47,7 +47,8 @@ class Feeder:
             X, y, order = self._whole if self.plan.rule.batch else make(begin)
             self._latest = begin, (X, y, jax.device_put(self.tile.streams.holding(order)))
         X, y, order = self._latest[1]
-        return Feed(X, y, order, settings, self.plan.pools.center, row, min(stop - begin, size))
+        feed = Feed(X, y, order, settings, self.plan.pools.center, row, min(stop - begin, size))
+        return feed._replace(weight=self._weight) if self.plan.rule.batch else feed
 
     def _ordered(self, begin: int) -> tuple[Array, Any, Any]:
         steps = slice(begin, min(begin + self.tile.chunk, self.plan.steps))
@@ -60,7 +61,7 @@ class Feeder:
 
         devices.in_batches(fill, len(streams), most=64)
         pool = self.plan.pools[folds[0]]
-        X, y, index = pool.placed()
+        X, y, index, _ = pool.placed()
         begins = np.array([pool.spans[fold][0] for fold in folds.tolist()], np.int32)
         return (
             X,
@@ -70,10 +71,14 @@ class Feeder:
 
     @functools.cached_property
     def _streams(self) -> tuple[list[Any], np.ndarray, np.ndarray]:
-        """The distinct streams, and each column's stream and fold. Folds of one size share."""
+        """The distinct streams, and each column's stream and fold.
+
+        Folds of one size share a stream, unless their rows have weights.
+        """
         plan, (seeds, folds) = self.plan, np.divmod(self.tile.streams.table, self.plan.shape[2])
         sizes = np.array([len(fold.train) for fold in plan.pools.folds])[folds]
-        _, firsts, which = np.unique(seeds << 32 | sizes, return_index=True, return_inverse=True)
+        kinds = folds if plan.data.weighted else sizes
+        _, firsts, which = np.unique(seeds << 32 | kinds, return_index=True, return_inverse=True)
         return [plan.stream(plan.seeds[seeds[n]], folds[n]) for n in firsts], which, folds
 
     @functools.cached_property
@@ -82,6 +87,10 @@ class Feeder:
         X, y = jax.device_put(self.plan.pools.training(self.tile.runs[2, 0]))
         order = np.zeros((1, len(self.tile.streams.table)), np.int32)
         return X, y if self.plan.rule.supervised else None, order
+
+    @functools.cached_property
+    def _weight(self) -> Any:
+        return jax.device_put(self.plan.pools.weight(self.tile.runs[2, 0]))
 
     def _in_turn(self, begin: int) -> tuple[Any, Any, np.ndarray]:
         """Only the chunk's own rows, so that any number of rows compiles once."""

@@ -28,7 +28,7 @@ def apply(function: RowFunction, rule: Rule, state: State, X: Any) -> Any:
     """`function(rule, state, X)` as NumPy arrays, for `[rows, features]` data, which it checks.
 
     The function's results must have rows on their leading axis. Define it once, at the top of a
-    module, since each new function is compiled anew.
+    module, since each new function is compiled anew. A row with no values gets -1 or NaN.
     """
     table = for_model(X, state.weights.shape[1])
     with placement.for_rows(X, len(table), table.shape[1], len(state.weights)):
@@ -49,7 +49,10 @@ def _apply(function: RowFunction, rule: Rule, state: State, table: Table) -> Any
     def work(begin: int, stop: threading.Event) -> Any:
         rows = read(begin)
         result = _compiled(function, bound, state, joined([rows], size, dtype))
-        return jax.tree.map(lambda values: np.asarray(values)[: len(rows)], result)
+        result = jax.tree.map(lambda values: np.asarray(values)[: len(rows)], result)
+        if gaps and (empty := np.isnan(rows).all(axis=1)).any():
+            return jax.tree.map(lambda values: _unanswered(values, empty), result)
+        return result
 
     begins = range(0, count, size)
     try:
@@ -59,6 +62,19 @@ def _apply(function: RowFunction, rule: Rule, state: State, table: Table) -> Any
             read(begin)
         raise
     return jax.tree.map(lambda *chunks: np.concatenate(chunks), *(parts[begin] for begin in begins))
+
+
+def _unanswered(values: np.ndarray, empty: np.ndarray) -> np.ndarray:
+    return np.where(empty, -1 if values.dtype.kind == "i" else np.nan, values.T).T
+
+
+def of_winners(values: np.ndarray, winners: np.ndarray) -> np.ndarray:
+    """Each winner's entry among `[units, ...]` values. With no winner, it is NaN or else None."""
+    found = values[winners]
+    if (lacking := winners < 0).any():
+        found = found if found.dtype.kind == "f" else found.astype(object)
+        found[lacking] = np.nan if found.dtype.kind == "f" else None
+    return found
 
 
 def _settings(rule: Rule, state: State) -> dict[str, Any]:

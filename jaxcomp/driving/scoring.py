@@ -10,6 +10,7 @@ from jax import Array, lax
 from jaxcomp.core import xla
 from jaxcomp.core.editions import Edition
 from jaxcomp.planning.pools import Tables
+from jaxcomp.rules import calibration
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.measures import Block, Counted, Ranked, RowCurve, Rows, area_under_roc
 from jaxcomp.state import State
@@ -71,8 +72,11 @@ def _of_run(
         return any(prefix + name in scoring.names for prefix in prefixes)
 
     def parts(places: Array) -> Array:
-        """`[parts, places]`: whether each is a training row, and whether it is held out."""
-        return jnp.stack([places < middle, (middle <= places) & (places < end)][: len(prefixes)])
+        """`[parts, places]`: how much each counts as a training row, and as a held-out one."""
+        kinds = jnp.stack([places < middle, (middle <= places) & (places < end)][: len(prefixes)])
+        if tables.weight is None:
+            return kinds.astype(jnp.int32)
+        return jnp.where(kinds, xla.pick(tables.weight, places)[None], 0)
 
     def read(places: Array) -> tuple[Array, Any]:
         rows = xla.pick(tables.index, jnp.minimum(places, end - 1))
@@ -89,22 +93,24 @@ def _of_run(
             before = None if totals is None else totals[name]
             if isinstance(curve, Counted):
                 before = (
-                    jnp.zeros((curve.size, len(prefixes)), jnp.int32) if before is None else before
+                    jnp.zeros((curve.size, len(prefixes)), counted.dtype)
+                    if before is None
+                    else before
                 )
-                after[name] = before.at[curve.bins].add(
-                    counted.T.astype(jnp.int32), mode="promise_in_bounds"
-                )
+                after[name] = before.at[curve.bins].add(counted.T, mode="promise_in_bounds")
                 finishes[name] = jax.vmap(curve.finish, 1)
             elif isinstance(curve, Ranked):
                 before = (
                     jnp.zeros((scoring.room, scoring.classes), dtype) if before is None else before
                 )
                 after[name] = lax.dynamic_update_slice_in_dim(
-                    before, curve.scores, number * scoring.block, 0
+                    before, curve.distances, number * scoring.block, 0
                 )
                 finishes[name] = rank
             else:
-                total = jnp.where(counted, curve[None].astype(dtype), 0).sum(axis=1)
+                values = curve[None].astype(dtype)
+                values = values if tables.weight is None else values * counted
+                total = jnp.where(counted > 0, values, 0).sum(axis=1)
                 after[name] = total if before is None else before + total
                 finishes[name] = average
         return after
@@ -112,9 +118,16 @@ def _of_run(
     def average(totals: Array) -> Array:
         return totals / jnp.stack([middle - begin, end - middle][: len(prefixes)]).astype(dtype)
 
-    def rank(scores: Array) -> Array:
-        places = begin + jnp.arange(scoring.room, dtype=begin.dtype)
-        return jax.vmap(area_under_roc, (None, None, 0))(scores, read(places)[1], parts(places))
+    def rank(d: Array) -> Array:
+        places, most = begin + jnp.arange(scoring.room, dtype=begin.dtype), calibration.MOST_ROWS
+        y, weights = read(places)[1], parts(places).astype(dtype)
+        some = jnp.arange(min(scoring.room, most), dtype=begin.dtype) * -((begin - middle) // most)
+        weight = jnp.where(some < middle - begin, xla.pick(weights[0], some), 0)
+        with jax.default_matmul_precision("highest"):
+            fit = calibration.fitted(jnp, xla.pick(d, some), xla.pick(y, some), weight)
+        return jax.vmap(area_under_roc, (None, None, 0))(
+            calibration.chances(jnp, d, fit), y, weights
+        )
 
     if scoring.whole:
         totals = tally(jnp.int32(0), None)

@@ -103,7 +103,8 @@ def _sound_factors(
     """
     name = "train_accuracy" if len(plan.pools.folds[0].test) else "accuracy"
     curves = Curves(plan, Wanted((name,)))
-    sizes = [np.bincount(plan.data.y[fold.train] + 1) for fold in plan.pools.folds]
+    folds = enumerate(plan.pools.folds)
+    sizes = [np.bincount(plan.data.y[fold.train] + 1, plan.pools.weight(n)) for n, fold in folds]
     rows, largest = np.array([(fold.sum(), fold.max()) for fold in sizes])[tile.runs[2]].T
 
     def errors(checkpoint: Checkpoint) -> np.ndarray:

@@ -114,7 +114,8 @@ def _fits_its_forms(rule: Rule) -> bool:
     """Whether a rule that has engines of its own kind does nothing that they would leave out."""
     if isinstance(rule, GMLVQ):
         usual = _inherits(rule, GMLVQ, ("update", "at", "learn", "learn_and_turn", "distances"))
-        return usual and rule.distance == "euclidean" and not (rule.gaps or rule.diagonal)
+        by_rank_two = rule.regularization is None and not rule.diagonal
+        return usual and by_rank_two and rule.distance == "euclidean" and not rule.gaps
     # They can work out a default rate that needs no more of a sample than its length.
     rate = ("_energy", "default_rate") if vars(rule)["learning_rate"] is None else ()
     return _inherits(rule, LinearRule, ("update", "at", "learn", "change", *rate))

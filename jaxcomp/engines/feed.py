@@ -29,6 +29,7 @@ class Feed(NamedTuple):
         settings: For each setting, each run's value at each step.
         center: `[features]`, a point in the midst of the data.
         run: The one run that `sample` and `values` speak for, or None for all of them.
+        weight: `[rows]` for a batch rule, or None. Other rules see rows in proportion instead.
     """
 
     X: Array
@@ -39,6 +40,7 @@ class Feed(NamedTuple):
     begin: Any = 0
     end: Any = 0
     run: Any = None
+    weight: Any = None
 
     @property
     def shared(self) -> bool:

@@ -55,7 +55,12 @@ def batch(rule: Rule, states: State, feed: Feed) -> State:
     """For a rule whose step is a pass over `feed.X`. Its chunks are one step long."""
 
     def advance(state: State, feed: Feed) -> State:
-        return rule.bind(**feed.values(feed.begin)).update(state, feed.X, feed.y)
+        bound: Any = rule.bind(**feed.values(feed.begin))
+        if feed.weight is None:
+            return bound.update(state, feed.X, feed.y)
+        return (
+            bound.at(state).weighted_pass(state, feed.X, feed.weight).replace(step=state.step + 1)
+        )
 
     if devices.on_cpu():
         return each_run(advance, states, feed)

@@ -48,7 +48,10 @@ def wide(rule: GainRule, states: State, feed: Feed) -> State:
         table = for_every_unit(gains, units)
         # The test always passes: the loop is there to have the gains worked out just once.
         moved = xla.repeat_if(
-            t >= feed.begin, 1, lambda _, w: rule.moved(w, x.swapaxes(0, 1), table[:, None]), weights
+            t >= feed.begin,
+            1,
+            lambda _, w: rule.moved(w, x.swapaxes(0, 1), table[:, None]),
+            weights,
         )
         return moved, gains.memory
 
@@ -63,7 +66,8 @@ def _move_chosen(rule: GainRule, weights: Array, x: Array, gains: Gains) -> Arra
 
     def move(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         unit, weights = carry
-        gain = sum(jnp.where(k == unit, g, 0) for k, g in zip(chosen, gains.values, strict=True))
+        own = [jnp.where(k == unit, g, 0) for k, g in zip(chosen, gains.values, strict=True)]
+        gain = xla.in_pairs(jnp.add, own)
         w = rule.moved(xla.pick(weights, unit), x[:, 0], gain[None])
         return jnp.where(chosen > unit, chosen, units).min(), xla.put(weights, w, unit)
 

@@ -12,7 +12,7 @@ from jaxcomp.planning import data
 from jaxcomp.planning.plan import plan_for_rows
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
-from jaxcomp.training import Run, cells, single
+from jaxcomp.training import Run, cells, scores, single
 from jaxcomp.training.train import train
 
 
@@ -21,7 +21,8 @@ def begin(rule: Rule, X: Table, y: Any, options: dict[str, Any]) -> Run:
     _check_online(rule)
     run = train(rule, X, y, stop=1, progress=False, **options)
     nothing = {"step": np.zeros(0, int)}
-    return dataclasses.replace(run, state=run.start, diverged=False, measured=nothing)
+    run.state, run.diverged, run.measured, run.calibration = run.start, False, nothing, None
+    return run
 
 
 def learn(run: Run, X: np.ndarray, y: Any, known: np.ndarray) -> Run:
@@ -38,9 +39,12 @@ def learn(run: Run, X: np.ndarray, y: Any, known: np.ndarray) -> Run:
     with placement.for_training([plan], "auto", X, scored=False):
         outcome = single.carry_out(plan, None, "plain", False, run.state)
         won = cells.extended(run.cells(), rule, outcome.state, rows)
-        return dataclasses.replace(
-            run, state=outcome.state, won=won, diverged=run.diverged or outcome.diverged
-        )
+    run = dataclasses.replace(
+        run, state=outcome.state, won=won, diverged=run.diverged or outcome.diverged
+    )
+    if codes is not None:
+        run.calibration = scores.Recent.after(run.calibration, rule, run.state, rows, codes)
+    return run
 
 
 def _check_online(rule: Rule) -> None:

@@ -6,15 +6,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from jaxcomp import metrics
 from jaxcomp.core import checks
 from jaxcomp.estimators import defaults
-from jaxcomp.estimators.base import AS_NUMBERS, Seed
-from jaxcomp.estimators.prototypes import PrototypeEstimator
+from jaxcomp.estimators.base import Seed
+from jaxcomp.estimators.predictors import Classifier
+from jaxcomp.estimators.streaming import Streaming
 from jaxcomp.planning import starts
 from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
@@ -24,40 +23,10 @@ from jaxcomp.training.view import View
 _ROWS_A_CLASS, _PATIENCE = 4, 25
 
 
-class LVQClassifier(ClassifierMixin, PrototypeEstimator):
-    """Learning vector quantisation: a row gets the label of its nearest prototype.
-
-    Args:
-        n_prototypes: The total, shared out by the square root of each class's size, or a mapping
-            from each label to its count. By default, about four a class.
-        rule: A supervised rule, or its name in lower case. By default, a tuned `GLVQ`.
-        steps: How many updates. By default, a length that suits the rule and the data.
-        standardize: Whether to give each feature a variance of 1, from the training rows.
-        missing: "ignore" leaves NaN cells out of distances and updates.
-        random_state: The seed. With None, one is drawn and recorded in `seed_`.
-        verbose: Whether a long fit shows a progress bar on standard error.
-    """
+class NearestPrototype(Classifier):
+    """A classifier whose run has labeled prototypes."""
 
     _named_rules: ClassVar = names.CLASSIFIERS
-
-    def __init__(
-        self,
-        n_prototypes: int | Mapping[Any, int] | None = None,
-        *,
-        rule: Rule | str | None = None,
-        steps: int | None = None,
-        standardize: bool = False,
-        missing: str = "refuse",
-        random_state: Seed = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_prototypes = n_prototypes
-        self.rule = rule
-        self.steps = steps
-        self.standardize = standardize
-        self.missing = missing
-        self.random_state = random_state
-        self.verbose = verbose
 
     @property
     def prototype_labels_(self) -> Any:
@@ -69,8 +38,74 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
         """`[classes]`, the labels in sorted order."""
         return np.unique(self.prototype_labels_)
 
-    def partial_fit(
-        self, X: ArrayLike, y: ArrayLike | None = None, classes: ArrayLike | None = None
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """`[features]` shares of what tells the classes apart: `metrics.feature_importances`."""
+        check_is_fitted(self)
+        return metrics.feature_importances(self)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """`[rows]`, the label of each row's nearest prototype."""
+        rows = self._rows(X)
+        return self.run_.predict(rows)
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """`[rows, classes]` probabilities, in the order of `classes_`.
+
+        They are `metrics.class_scores`, which are calibrated on the training rows.
+        """
+        rows = self._rows(X)
+        return metrics.class_scores(View(self.run_), rows)
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """The scores of `predict_proba`; with two classes, `[rows]`, the second less the first."""
+        scores = self.predict_proba(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+
+class LVQClassifier(NearestPrototype, Streaming):
+    """Learning vector quantisation: a row gets the label of its nearest prototype.
+
+    Args:
+        n_prototypes: The total, shared out by the square root of each class's size, or a mapping
+            from each label to its count. By default, about four a class.
+        rule: A supervised rule, or its name in lower case. By default, a tuned `GLVQ`.
+        steps: How many updates. By default, a length that suits the rule and the data.
+        standardize: Whether to give each feature a variance of 1, from the training rows.
+        class_weight: A weight for each label in a mapping, or "balanced" to give all classes the
+            same total. It multiplies any `sample_weight`.
+        missing: "ignore" leaves NaN cells out of distances and updates.
+        random_state: The seed. With None, one is drawn and recorded in `seed_`.
+        verbose: Whether a long fit shows a progress bar on standard error.
+    """
+
+    def __init__(
+        self,
+        n_prototypes: int | Mapping[Any, int] | None = None,
+        *,
+        rule: Rule | str | None = None,
+        steps: int | None = None,
+        standardize: bool = False,
+        class_weight: Mapping[Any, float] | str | None = None,
+        missing: str = "refuse",
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_prototypes = n_prototypes
+        self.rule = rule
+        self.steps = steps
+        self.standardize = standardize
+        self.class_weight = class_weight
+        self.missing = missing
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def partial_fit(  # type: ignore[override]
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Make one update for each row. The start waits for rows of all the `classes`."""
         if not self.__sklearn_is_fitted__():
@@ -82,33 +117,10 @@ class LVQClassifier(ClassifierMixin, PrototypeEstimator):
             raise ValueError(
                 f"classes must be those that have prototypes; they differ in {odd.pop()!r}"
             )
-        return super().partial_fit(X, y)
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """`[rows]`, the label of each row's nearest prototype."""
-        rows = self._rows(X)
-        return self.run_.predict(rows)
-
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """`[rows, classes]` scores that sum to 1, in the order of `classes_`.
-
-        They are `metrics.class_scores`, which rank rows well but are not calibrated.
-        """
-        rows = self._rows(X)
-        return metrics.class_scores(View(self.run_), rows)
-
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """The scores of `predict_proba`; with two classes, `[rows]`, the second less the first."""
-        scores = self.predict_proba(X)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
-
-    def _validated(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> tuple[np.ndarray, Any]:
-        rows, y = validate_data(self, X, y, reset=reset, **AS_NUMBERS)
-        check_classification_targets(y)
-        return rows, y
+        return super().partial_fit(X, y, sample_weight)
 
     def _make_rule(self, rows: np.ndarray, y: Any) -> Rule:
-        rule = self._chosen_rule()
+        rule = self._named(self.rule)
         if self.rule is None:
             rule = defaults.rule(self._units(y))
         return self._prototype_rule(rule, supervised=True)

@@ -1,6 +1,5 @@
 """Codebooks and maps learned without labels."""
 
-import math
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,11 +8,12 @@ from sklearn.base import ClusterMixin
 
 from jaxcomp import maps, metrics
 from jaxcomp.core import checks
-from jaxcomp.core.large_tables import Rescaled, Table
+from jaxcomp.core.large_tables import Table
 from jaxcomp.estimators import batches, revival
 from jaxcomp.estimators.base import Seed
+from jaxcomp.estimators.on_a_grid import OnAGrid
 from jaxcomp.estimators.prototypes import PrototypeEstimator
-from jaxcomp.grid import Grid
+from jaxcomp.estimators.streaming import Streaming
 from jaxcomp.planning.data import checked_rows
 from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
@@ -21,12 +21,10 @@ from jaxcomp.rules.quantization import WTA
 from jaxcomp.training import Run
 from jaxcomp.training.view import View
 
-_TOPOLOGIES = {"hexagonal": Grid.hexagonal, "rectangular": Grid.rectangular}
-_LONGEST_DEFAULT_SIDE = 30
 _MANY_ROWS = 10_000
 
 
-class _Quantizer(ClusterMixin, PrototypeEstimator):
+class _Quantizer(ClusterMixin, PrototypeEstimator, Streaming):
     """An estimator whose answer for a row is its winning unit.
 
     Attributes:
@@ -37,15 +35,17 @@ class _Quantizer(ClusterMixin, PrototypeEstimator):
         """`[rows]`, each row's winning unit, or its cluster on a map with `n_clusters`."""
         return self._assign(self._rows(X))
 
-    def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
+    def score(
+        self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
         """Minus the mean distance to the winner, in `rescale`'s coordinates."""
         rows = self._rows(X)
-        return -metrics.quantization_error(View(self.run_), rows)
+        return -metrics.quantization_error(View(self.run_), rows, sample_weight)
 
     def _assign(self, scaled: Table) -> np.ndarray:
         return self.run_.predict(scaled)
 
-    def _adopt(self, run: Run, scaled: Table) -> Self:
+    def _adopt(self, run: Run, scaled: Table, weight: Any) -> Self:
         self.run_ = run
         self.labels_ = self._assign(scaled)
         return self
@@ -89,7 +89,7 @@ class VectorQuantizer(_Quantizer):
         self.verbose = verbose
 
     def _make_rule(self, rows: np.ndarray, y: Any) -> Rule:
-        return self._prototype_rule(self._chosen_rule(), supervised=False)
+        return self._prototype_rule(self._named(self.rule), supervised=False)
 
     def _options(self, y: Any) -> dict[str, Any]:
         if self.n_prototypes is not None:
@@ -99,9 +99,9 @@ class VectorQuantizer(_Quantizer):
         plain = long and not isinstance(self.rule, Rule)
         return {"units": self.n_prototypes, "start": "kmeans++" if plain else "kmeans"}
 
-    def _prepared(self, rows: np.ndarray, y: Any) -> tuple[Rule, Rescaled, dict[str, Any]]:
+    def _forget(self) -> None:
+        super()._forget()
         self.__dict__.pop("_wins", None)
-        return super()._prepared(rows, y)
 
     def _fewest_rows(self) -> int:
         asked = 1 if self.n_prototypes is None else checks.count("n_prototypes", self.n_prototypes)
@@ -118,7 +118,7 @@ class VectorQuantizer(_Quantizer):
         run, units = self.run_, self._n_features_out
         checked_rows(scaled, scaled.shape[1], getattr(run.rule, "gaps", False))
         if not hasattr(self, "_wins"):
-            self._wins = revival.record(self.labels_, units)
+            self._wins = revival.record(self.labels_[self.labels_ >= 0], units)
         size = revival.rows_at_once(units)
         for rows in np.split(scaled, range(size, len(scaled), size)):
             learned = batches.learn(run, rows, y, self._bounds)
@@ -128,7 +128,7 @@ class VectorQuantizer(_Quantizer):
         return run
 
 
-class SelfOrganizingMap(_Quantizer):
+class SelfOrganizingMap(_Quantizer, OnAGrid):
     """Kohonen's map. Units are numbered row by row.
 
     Args:
@@ -136,8 +136,9 @@ class SelfOrganizingMap(_Quantizer):
             n training rows, up to 30 x 30. If only one is given, the other equals it.
         topology: "hexagonal" or "rectangular".
         toroidal: Whether opposite edges meet.
+        layers, layer_weights: Groups of columns and their shares of the distance, as for `train`.
         n_clusters: If set, the units are grouped, and `predict` gives the group of the winner.
-        rule: "som", "batchsom", or a rule with a grid, which then stands for the four above.
+        rule: "som", "batchsom", or a rule with a grid, which then stands for the first four.
         steps: How many updates, or passes of "batchsom". By default, a length that suits the data.
         standardize: Whether to give each feature a variance of 1, from the training rows.
         missing: "ignore" leaves NaN cells out of distances and updates.
@@ -148,8 +149,6 @@ class SelfOrganizingMap(_Quantizer):
         unit_clusters_: `[units]`, the cluster of each unit, or None without `n_clusters`.
     """
 
-    _named_rules: ClassVar = names.MAPS
-
     def __init__(
         self,
         rows: int | None = None,
@@ -157,6 +156,8 @@ class SelfOrganizingMap(_Quantizer):
         *,
         topology: str = "hexagonal",
         toroidal: bool = False,
+        layers: Any = None,
+        layer_weights: Any = None,
         n_clusters: int | None = None,
         rule: Rule | str | None = None,
         steps: int | None = None,
@@ -169,6 +170,8 @@ class SelfOrganizingMap(_Quantizer):
         self.columns = columns
         self.topology = topology
         self.toroidal = toroidal
+        self.layers = layers
+        self.layer_weights = layer_weights
         self.n_clusters = n_clusters
         self.rule = rule
         self.steps = steps
@@ -177,37 +180,19 @@ class SelfOrganizingMap(_Quantizer):
         self.random_state = random_state
         self.verbose = verbose
 
-    @property
-    def grid_(self) -> Grid:
-        """Where the units lie."""
-        return vars(self.run_.rule)["grid"]
-
     def _make_rule(self, rows: np.ndarray, y: Any) -> Rule:
-        rule = self._prototype_rule(self._chosen_rule(self._grid(len(rows))), supervised=False)
-        grid = getattr(rule, "grid", None)
-        if grid is None:
-            raise ValueError(f"a map needs a rule with a grid, not {type(rule).__name__}")
-        if isinstance(self.rule, Rule):
-            asked = self.rows, self.columns, self.topology, self.toroidal
-            if asked != (None, None, "hexagonal", False):
-                raise ValueError("the rule has a grid: omit rows, columns, topology and toroidal")
-        if self.n_clusters is not None and checks.count("n_clusters", self.n_clusters) > grid.units:
-            raise ValueError(f"n_clusters is {self.n_clusters}, but there are {grid.units} units")
+        rule = super()._make_rule(rows, y)
+        units = vars(rule)["grid"].units
+        if self.n_clusters is not None and checks.count("n_clusters", self.n_clusters) > units:
+            raise ValueError(f"n_clusters is {self.n_clusters}, but there are {units} units")
         return rule
-
-    def _grid(self, samples: int) -> Grid:
-        checks.choice("topology", self.topology, _TOPOLOGIES)
-        usual = min(math.sqrt(5 * math.sqrt(samples)), _LONGEST_DEFAULT_SIDE)
-        even = 2 * round(usual / 2)  # A hexagonal torus needs an even number of rows.
-        sides = [side for side in (self.rows, self.columns) if side is not None] or [even]
-        return _TOPOLOGIES[self.topology](sides[0], sides[-1], self.toroidal)
 
     def _assign(self, scaled: Table) -> np.ndarray:
         units = self.run_.predict(scaled)
-        return units if self.unit_clusters_ is None else self.unit_clusters_[units]
+        return units if self.unit_clusters_ is None else np.append(self.unit_clusters_, -1)[units]
 
-    def _adopt(self, run: Run, scaled: Table) -> Self:
+    def _adopt(self, run: Run, scaled: Table, weight: Any) -> Self:
         self.unit_clusters_ = None
         if self.n_clusters is not None:
             self.unit_clusters_ = maps.cluster_units(run, self.n_clusters)
-        return super()._adopt(run, scaled)
+        return super()._adopt(run, scaled, weight)

@@ -10,10 +10,12 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from jaxcomp.core import checks
 from jaxcomp.core.eigen import leading_axes
-from jaxcomp.core.large_tables import Rescaled, Table, by_column, known_bounds
+from jaxcomp.core.large_tables import Rescaled, Table, by_column, known_bounds, slabs
 from jaxcomp.estimators import averaging, batches
-from jaxcomp.estimators.base import Estimator, Seed
+from jaxcomp.estimators.base import Seed
+from jaxcomp.estimators.streaming import Streaming
 from jaxcomp.planning import data
+from jaxcomp.planning.weights import relative
 from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.hebbian import Oja
@@ -23,7 +25,7 @@ from jaxcomp.training import Run
 _MOST_FOR_START = 1000
 
 
-class HebbianPCA(Estimator):
+class HebbianPCA(Streaming):
     """Principal component analysis, one sample at a time. Unlike the bare rules, it centers.
 
     Unless `rule` is an instance, a stream that `partial_fit` began gets averaged components.
@@ -82,8 +84,13 @@ class HebbianPCA(Estimator):
         check_is_fitted(self)
         return check_array(X) @ self.components_ * self.scale_ + self.offset_
 
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """`[rows]`, minus the distance from each row to what its outputs stand for."""
+        rows, components = self.rescale(X), self.components_
+        return -np.linalg.norm(rows - self.run_.predict(rows) @ components, axis=1)
+
     def _make_rule(self, rows: np.ndarray, y: Any) -> Rule:
-        rule = self._chosen_rule()
+        rule = self._named(self.rule)
         if isinstance(rule, PrototypeRule) or rule.supervised:
             raise ValueError(f"HebbianPCA needs a rule such as Sanger, not {type(rule).__name__}")
         if checks.count("n_components", self.n_components) > rows.shape[1]:
@@ -118,9 +125,9 @@ class HebbianPCA(Estimator):
     def _options(self, y: Any) -> dict[str, Any]:
         return {"units": self.n_components}
 
-    def _prepared(self, rows: np.ndarray, y: Any) -> tuple[Rule, Rescaled, dict[str, Any]]:
+    def _forget(self) -> None:
+        super()._forget()
         self.__dict__.pop("_stream", None)
-        return super()._prepared(rows, y)
 
     def _begun(self, rows: np.ndarray, y: Any) -> Run:
         """A short stream would be over before the rule had left a random start."""
@@ -150,10 +157,12 @@ class HebbianPCA(Estimator):
         self._stream = weights, variances, seen + len(scaled)
         return _holding(run, components)
 
-    def _adopt(self, run: Run, scaled: Table) -> Self:
+    def _adopt(self, run: Run, scaled: Table, weight: Any) -> Self:
         self.run_, freedom = run, max(len(scaled) - 1, 1)
         components, outputs, total = self.components_, np.zeros(len(self.components_)), 0.0
-        for slab in by_column(scaled):
+        roots = None if weight is None else relative(weight)[:, None] ** 0.5
+        for some, slab in zip(slabs(scaled), by_column(scaled), strict=True):
+            slab = slab if roots is None else slab * roots[some]
             outputs += np.sum((slab @ components.T) ** 2, axis=0)
             total += np.einsum("rf,rf", slab, slab) / freedom
         self.explained_variance_ = outputs / freedom

@@ -28,6 +28,11 @@ class PrototypeEstimator(Estimator):
         rows = self._rows(X)
         return metrics.distances(View(self.run_), rows).astype(float)
 
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """`[rows]`, minus each row's distance to its winner. The lowest mark the oddest rows."""
+        rows = self._rows(X)
+        return -metrics.errors(View(self.run_), rows).astype(float)
+
     def _prototype_rule(self, rule: Rule, supervised: bool) -> PrototypeRule:
         if not isinstance(rule, PrototypeRule) or rule.supervised != supervised:
             usual = next(iter(self._named_rules.values()))
@@ -44,5 +49,8 @@ class PrototypeEstimator(Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = "ignore" in (self.missing, getattr(self.rule, "missing", None))
+        tags.input_tags.allow_nan = "ignore" in (
+            self.missing,
+            getattr(vars(self).get("rule"), "missing", None),
+        )
         return tags

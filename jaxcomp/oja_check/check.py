@@ -113,7 +113,7 @@ def _rows(X: ArrayLike, center: bool) -> np.ndarray:
             f"X has {rows[row, column]} at row {row}, column {column}; "
             "Oja's rule needs a finite number in every cell"
         )
-    data.extent(rows, "X", gaps=False)
+    data.extent(rows, gaps=False)
     if not center:
         return rows
     offsets = rows - rows[0]  # Exactly zero in a constant column, as `rows - mean` need not be.

@@ -2,6 +2,7 @@
 
 import dataclasses
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import jax.numpy as jnp
@@ -9,6 +10,8 @@ import numpy as np
 
 from jaxcomp.core import large_tables
 from jaxcomp.core.large_tables import Rescaled, Table
+from jaxcomp.planning import weights
+from jaxcomp.planning.categories import Categories, expanded, found_in
 from jaxcomp.planning.samplers import FOR_STARTS, Sampler
 
 #: How many of a sampler's draws stand in for a table, in starts.
@@ -25,6 +28,10 @@ class Data:
         y: `[rows]` indices into `classes` (-1 for a label that is not among them), or None.
         low, high: `[features]`, the range of the given rows.
         columns: The features' names, if X had any.
+        categories: The levels of any columns of X that `columns` stand for.
+        weight: `[rows]`, how much each counts, or None if all count alike.
+        balanced: Whether each fold is also to give its classes equal weight.
+        empty: `[rows]`, whether each has no values. It is None if no row has any gap.
     """
 
     X: Table
@@ -35,42 +42,78 @@ class Data:
     high: np.ndarray
     sampler: Sampler | None = None
     columns: tuple[str, ...] | None = None
+    categories: Categories | None = None
+    weight: np.ndarray | None = None
+    balanced: bool = False
+    empty: np.ndarray | None = None
+
+    @property
+    def weighted(self) -> bool:
+        """Whether rows may differ in weight."""
+        return self.weight is not None or self.balanced
 
 
 def prepare(
-    X: Any, y: Any, valid: Any, gaps: bool, known_classes: Any = None, standardize: bool = False
+    X: Any,
+    y: Any,
+    valid: Any,
+    *,
+    gaps: bool,
+    known_classes: Any = None,
+    centered: bool = False,
+    sample_weight: Any = None,
+    class_weight: Any = None,
 ) -> Data:
-    """Check a table or a sampler, its labels and any validation rows."""
+    """Check a table or a sampler, its labels, its weights and any validation rows."""
     sampler = Sampler(X) if callable(X) else None
     if sampler is not None:
         if y is not None:
             raise ValueError("a sampler gives its own labels, so y must be None")
         X, y = sampler.table(FOR_STARTS, _STAND_IN_ROWS)
-    table, columns = as_table(X, "X"), _column_names(X)
-    low, high = extent(table, "X", gaps)
-    if not standardize:
+    X = expanded(X, categories := found_in(X), gaps)
+    table = as_table(X, "X")
+    low, high, empty = extent(table, gaps)
+    if not centered:
         _check_resolution(low, high)
-    given, classes = len(table), None
-    codes: Any = None
-    if y is not None:
-        labels = checked_labels(y, given, "y")
-        classes = np.unique(labels)
+    labels = None if y is None else checked_labels(y, len(table), "y")
+    weight = weights.combined(sample_weight, class_weight, labels, len(table))
+    used = np.ones(len(table), bool) if empty is None else ~empty
+    used &= weight is None or weight > 0
+    if not used.any():
+        raise ValueError("X has no values" + " in any row that has weight" * (weight is not None))
+    classes = codes = None
+    if labels is not None:
+        classes = np.unique(labels[used])
         if known_classes is not None:
             classes = _with_classes(classes, known_classes)
         codes = encode(labels, classes)
-    if valid is not None:
-        more, more_labels = valid if _is_pair(valid) else (valid, None)
-        check_columns(more, columns, "valid X")
-        checked_rows(more, table.shape[1], gaps, "valid X")
-        table = np.concatenate([table[:], numbers(more, "valid X")])
-        if classes is not None and (more_labels is not None or sampler is None):
-            more_codes = encode(checked_labels(more_labels, len(more), "valid y"), classes)
-            if (more_codes < 0).all():
-                raise ValueError(f"no label in valid y is among the classes {classes.tolist()}")
-            codes = np.append(codes, more_codes)
-        elif classes is not None:
-            codes = classes = None
-    return Data(table, codes, classes, given, low, high, sampler, columns)
+    data = Data(table, codes, classes, len(table), low, high, sampler, _column_names(X), categories)
+    balanced = weights.is_balanced(class_weight)
+    data = dataclasses.replace(data, weight=weight, balanced=balanced, empty=empty)
+    return data if valid is None else _with_valid(data, valid, gaps, class_weight)
+
+
+def _with_valid(data: Data, valid: Any, gaps: bool, class_weight: Any) -> Data:
+    """The data with held-out rows after its own. They weigh what their classes do."""
+    X, y = valid if _is_pair(valid) else (valid, None)
+    X = expanded(X, data.categories, gaps)
+    check_columns(X, data.columns, "valid X")
+    checked_rows(X, data.X.shape[1], gaps, "valid X")
+    X, changes, weight = numbers(X, "valid X"), dict[str, Any](), np.ones(len(X))
+    if data.classes is not None and (y is not None or data.sampler is None):
+        codes = encode(labels := checked_labels(y, len(X), "valid y"), data.classes)
+        if (codes < 0).all():
+            raise ValueError(f"no label in valid y is among the classes {data.classes.tolist()}")
+        changes["y"] = np.append(data.y, codes)
+        if isinstance(class_weight, Mapping):
+            weight = np.array([class_weight.get(label, 1.0) for label in labels.tolist()])
+    else:
+        changes |= {"y": None, "classes": None}
+    if data.weight is not None:
+        changes["weight"] = np.append(data.weight, weight)
+    table = np.concatenate([data.X[:], X])
+    empty = empty_rows(table) if gaps else None
+    return dataclasses.replace(data, X=table, empty=empty, **changes)
 
 
 def _is_pair(valid: Any) -> bool:
@@ -114,7 +157,8 @@ def numbers(X: Any, name: str) -> np.ndarray:
                 X.to_numpy(float, na_value=np.nan) if hasattr(X, "columns") else table.astype(float)
             )
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be a table of numbers: {error}") from None
+        hint = "; give a column of categories the type 'category'" * hasattr(X, "select_dtypes")
+        raise ValueError(f"{name} must be a table of numbers: {error}{hint}") from None
     if table.ndim != 2:
         hint = "; for one feature, use reshape(-1, 1)" if table.ndim == 1 else ""
         raise ValueError(f"{name} must be [rows, features], not of shape {table.shape}{hint}")
@@ -140,15 +184,19 @@ def checked_rows(X: Any, features: int, gaps: bool, name: str = "X", first: int 
     return table.astype(jnp.result_type(float), copy=False)
 
 
-def extent(table: Table, name: str, gaps: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's least and greatest value, once every cell is known to be usable."""
+def extent(table: Table, gaps: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """Each column's least and greatest value and `Data.empty`, once every cell is known usable."""
     bounds = large_tables.bounds(table)
-    _check_cells(table, name, gaps, bounds)
-    if np.isnan(bounds).any():
-        bounds = large_tables.known_bounds(table)
-        if (empty := np.flatnonzero(np.isnan(bounds[0]))).size:
-            raise ValueError(f"column {empty[0]} of {name} has no values")
-    return bounds[0], bounds[1]
+    _check_cells(table, "X", gaps, bounds)
+    if not np.isnan(bounds).any():
+        return bounds[0], bounds[1], None
+    low, high = np.nan_to_num(large_tables.known_bounds(table))
+    return low, high, empty_rows(table)
+
+
+def empty_rows(table: Table) -> np.ndarray:
+    """`[rows]`, whether each has nothing but gaps."""
+    return np.concatenate([np.isnan(table[some]).all(axis=1) for some in large_tables.slabs(table)])
 
 
 def _check_cells(table: Table, name: str, gaps: bool, bounds: np.ndarray, first: int = 0) -> None:
@@ -171,8 +219,6 @@ def _check_cells(table: Table, name: str, gaps: bool, bounds: np.ndarray, first:
             if np.isinf(value):
                 raise ValueError(f"{cell}; values must be finite")
             raise ValueError(f"{cell}, too large to square in {precision.dtype}; rescale the data")
-        if (empty := np.flatnonzero(absent.all(axis=1))).size:
-            raise ValueError(f"row {begin + empty[0]} of {name} has no values")
 
 
 def _check_resolution(low: np.ndarray, high: np.ndarray) -> None:

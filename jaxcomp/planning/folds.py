@@ -18,7 +18,24 @@ class Fold(NamedTuple):
 
 
 def make_folds(folds: Any, data: Data, groups: Any) -> list[Fold]:
-    """The folds that a count, a scikit-learn splitter or a list of `(train, test)` pairs gives."""
+    """The folds that a count, a scikit-learn splitter or a list of `(train, test)` pairs gives.
+
+    None of them has a row with no values or no weight.
+    """
+    made = _of_all_rows(folds, data, groups)
+    if data.weight is None and data.empty is None:
+        return made
+    used = np.ones(len(data.X), bool) if data.empty is None else ~data.empty
+    used &= data.weight is None or data.weight > 0
+    for number, fold in enumerate(made):
+        for name, rows in zip(("training", "held-out"), fold, strict=True):
+            if len(rows) and not used[rows].any():
+                where = f" of fold {number}" * (folds is not None)
+                raise ValueError(f"no {name} row{where} has both values and weight")
+    return [Fold(*(rows[used[rows]] for rows in fold)) for fold in made]
+
+
+def _of_all_rows(folds: Any, data: Data, groups: Any) -> list[Fold]:
     rows = data.given
     if folds is None:
         if groups is not None:
@@ -49,15 +66,20 @@ def _counted(count: int, data: Data, groups: np.ndarray | None) -> Any:
     if groups is not None:
         from sklearn import model_selection  # Slow to import.
 
-        stratified = data.y is not None and np.bincount(data.y).max() >= count
+        stratified = data.y is not None and np.bincount(data.y + 1).max() >= count
         return (model_selection.StratifiedGroupKFold if stratified else model_selection.GroupKFold)(
             count
         )
-    order = np.random.default_rng(0).permutation(data.given)
-    if data.y is not None:
-        order = order[np.argsort(data.y[order], kind="stable")]
-    fold_of_row = np.argsort(order) % count
+    fold_of_row = dealt(data.given, count, data.y)
     return [(fold_of_row != fold, fold_of_row == fold) for fold in range(count)]
+
+
+def dealt(rows: int, count: int, codes: np.ndarray | None, seed: int = 0) -> np.ndarray:
+    """`[rows]`, the fold of each, when shuffled rows are dealt out a class at a time."""
+    order = np.random.default_rng(seed).permutation(rows)
+    if codes is not None:
+        order = order[np.argsort(codes[order], kind="stable")]
+    return np.argsort(order) % count
 
 
 def _checked(number: int, pair: Any, rows: int, groups: np.ndarray | None) -> Fold:

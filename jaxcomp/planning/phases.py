@@ -31,7 +31,7 @@ class FirstPhase(Starts):
         settings = Settings(self.rule)
         given = [length for _, length in settings.lengths()]
         self.lengths = [
-            given[0] if given else self.rule.default_steps(self.pools.training(fold)[0], self.units)
+            given[0] if given else self.rule.default_steps(self.pools.as_shown(fold), self.units)
             for fold in range(len(self.pools.folds))
         ]
         for length in set(self.lengths):

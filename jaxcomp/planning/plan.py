@@ -100,7 +100,8 @@ class Plan:
         """Sliced by steps, it gives positions in the fold's training rows."""
         if self.order is not None:
             return self.order
-        return Stream(len(self.pools.folds[fold].train), seed, self.sampling)
+        rows = len(self.pools.folds[fold].train)
+        return Stream(rows, seed, self.sampling, self.pools.weight(fold))
 
 
 def with_zeros(rule: Rule) -> Rule:
@@ -120,7 +121,7 @@ def plan_for_rows(rule: Rule, start: State, now: State, data: Data) -> Plan:
     """
     return Plan(
         settings=Settings(rule),
-        pools=Pools(data, make_folds(None, data, None), standardize=False),
+        pools=Pools(data, make_folds(None, data, None)),
         seeds=[0],
         starts=GivenStart(start, rule, data, None),
         steps=int(now.horizon),

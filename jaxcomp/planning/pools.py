@@ -12,8 +12,10 @@ import numpy as np
 
 from jaxcomp.core import devices
 from jaxcomp.core.large_tables import Rescaled, Table, joined
+from jaxcomp.planning import categories, weights
 from jaxcomp.planning.data import Data
 from jaxcomp.planning.folds import Fold
+from jaxcomp.planning.layers import Layer
 from jaxcomp.planning.scaling import offset_and_scale
 
 #: Every table has room for this many values, so that all small ones compile alike.
@@ -23,11 +25,19 @@ _POOLED_VALUES = 2**25
 
 
 class Tables(NamedTuple):
-    """Rows, their label codes or None, and the row numbers of each fold in turn, all padded."""
+    """Rows and the folds that they make up, all padded.
+
+    Attributes:
+        y: The rows' label codes, or None.
+        index: The row numbers of each fold in turn.
+        weight: For each place in `index`, how much it counts, or None. The mean is 1 over a fold's
+            training rows, and again over its held-out rows.
+    """
 
     X: Any
     y: Any
     index: Any
+    weight: Any = None
 
 
 @dataclasses.dataclass
@@ -43,13 +53,22 @@ class Pool:
     _placed: dict[jax.Device, Tables] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def of(cls, parts: Sequence[Table], y: Any, folds: dict[int, Fold]) -> "Pool":
+    def of(
+        cls,
+        parts: Sequence[Table],
+        y: Any,
+        folds: dict[int, Fold],
+        weight: Sequence[np.ndarray] = (),
+    ) -> "Pool":
         """The pool of some tables, one after another, whose rows the folds number."""
         X = _padded(parts, max(1, _LEAST_VALUES // parts[0].shape[1]), jnp.result_type(float))
         index = _padded([rows for fold in folds.values() for rows in fold], _LEAST_ROWS, np.int32)
         ends = np.cumsum([0, *(len(rows) for fold in folds.values() for rows in fold)]).tolist()
         spans = {number: tuple(ends[2 * n : 2 * n + 3]) for n, number in enumerate(folds)}
-        return cls(Tables(X, None if y is None else _padded([y], len(X), np.int32), index), spans)
+        y = None if y is None else _padded([y], len(X), np.int32)
+        return cls(
+            Tables(X, y, index, joined(weight, len(index), X.dtype) if weight else None), spans
+        )
 
     def placed(self) -> Tables:
         """The tables on the current device, to which they are sent once."""
@@ -69,16 +88,32 @@ class Pool:
 
 
 class Pools:
-    """A job's folds. With `standardize`, each has its rows scaled by its training rows alone.
+    """A job's folds. Each has any scaling and any balance of classes from its training rows alone.
+
+    Args:
+        fixed: `[2, features]`, an offset and a scale to use as they are.
 
     Attributes:
+        rescales: Whether runs see the rows other than as they are given.
         together: Whether one pool holds every fold.
     """
 
-    def __init__(self, data: Data, folds: list[Fold], standardize: bool) -> None:
+    def __init__(
+        self,
+        data: Data,
+        folds: list[Fold],
+        standardize: bool = False,
+        layers: Sequence[Layer] = (),
+        fixed: Any = None,
+    ) -> None:
         self.data, self.folds, self.standardize = data, folds, standardize
+        self.layers, self._fixed = layers, fixed
+        self._weights = functools.cache(functools.partial(_weights, data, folds))
+        self.rescales = standardize or bool(layers) or fixed is not None
+        if not self.rescales and data.empty is not None:  # A column may have to be left out.
+            self.rescales = bool(np.isnan(self.scalings).any())
         copied = sum(len(rows) for fold in folds for rows in fold) * data.X.shape[1]
-        self.together = not standardize or len(folds) == 1 or copied <= _POOLED_VALUES
+        self.together = not self.rescales or len(folds) == 1 or copied <= _POOLED_VALUES
         self._lock = threading.Lock()
         self._latest: dict[int | None, Pool] = {}
 
@@ -96,18 +131,37 @@ class Pools:
         pool = self[fold]
         return pool.rows(pool.fold(fold).train)
 
+    def weight(self, fold: int, held_out: bool = False) -> np.ndarray | None:
+        """The weights of a fold's training or held-out rows, unless all are the same."""
+        return weights.unless_equal(self._weights(fold)[held_out]) if self.data.weighted else None
+
+    def as_shown(self, fold: int) -> np.ndarray:
+        """As many rows as a fold trains on, in proportion to their weights."""
+        X, weight = self.training(fold)[0], self.weight(fold)
+        return X if weight is None else X[weights.in_proportion(weight, len(X))]
+
     @functools.cached_property
     def scalings(self) -> np.ndarray:
         """`[folds, 2, features]`, each fold's offset and scale."""
-        X, features = self.data.X, self.data.X.shape[1]
-        if not self.standardize:
-            return np.broadcast_to(np.array([[0.0], [1.0]]), (len(self.folds), 2, features))
-        return np.array([offset_and_scale(X[_as_index(f.train)], True, True) for f in self.folds])
+        data, centered = self.data, self.standardize or bool(self.layers)
+        if self._fixed is not None or (not centered and data.empty is None):
+            same = [[0.0], [1.0]] if self._fixed is None else self._fixed
+            return np.broadcast_to(same, (len(self.folds), 2, data.X.shape[1]))
+        groups = categories.blocks(data.columns, data.categories), self.layers
+        return np.array(
+            [
+                offset_and_scale(
+                    data.X[_as_index(rows)], centered, self.standardize, self.weight(fold), *groups
+                )
+                for fold, (rows, _) in enumerate(self.folds)
+            ]
+        )
 
     def extent(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         """Each feature's least and greatest value, as a fold's runs see them."""
         offset, scale = self.scalings[fold]
-        return (self.data.low - offset) / scale, (self.data.high - offset) / scale
+        low, high = np.nan_to_num((np.array([self.data.low, self.data.high]) - offset) / scale)
+        return low, high
 
     @functools.cached_property
     def center(self) -> np.ndarray:
@@ -116,13 +170,15 @@ class Pools:
         rows = np.where(np.isnan(rows), self.data.low, rows).astype(float)
         step = np.ldexp(1.0, np.frexp(np.ptp(rows, axis=0))[1] - 5)
         center = np.round(np.median(rows, axis=0) / step) * step
-        return (0 * center if self.standardize else center).astype(jnp.result_type(float))
+        centered = np.nan_to_num(self.scalings[0] - [[0], [1]]).any()
+        return (0 * center if centered else center).astype(jnp.result_type(float))
 
     def _pool(self, only: int | None) -> Pool:
         data = self.data
         folds = dict(enumerate(self.folds)) if only is None else {only: self.folds[only]}
-        if not self.standardize:
-            return Pool.of([data.X], data.y, folds)
+        weight = [part for fold in folds for part in self._weights(fold)] if data.weighted else ()
+        if not self.rescales:
+            return Pool.of([data.X], data.y, folds, weight)
         parts, numbered, begin = [], {}, 0
         for number, fold in folds.items():
             (offset, scale), rows = self.scalings[number], np.concatenate(fold)
@@ -130,7 +186,18 @@ class Pools:
             numbered[number] = Fold(*np.split(begin + np.arange(len(rows)), [len(fold.train)]))
             begin += len(rows)
         every = np.concatenate([rows for fold in folds.values() for rows in fold])
-        return Pool.of(parts, None if data.y is None else data.y[every], numbered)
+        return Pool.of(parts, None if data.y is None else data.y[every], numbered, weight)
+
+
+def _weights(data: Data, folds: list[Fold], fold: int) -> list[np.ndarray]:
+    """The weights of a fold's training rows and of its held-out rows, each with a mean of 1."""
+    parts = folds[fold]
+    each = [np.ones(len(rows)) if data.weight is None else data.weight[rows] for rows in parts]
+    if data.balanced:  # The code -1, of a label that no unit has, comes first.
+        codes = [data.y[rows] + 1 for rows in parts]
+        factors = weights.balanced(codes[0], each[0], len(data.classes) + 1)
+        each = [weight * factors[code] for weight, code in zip(each, codes, strict=True)]
+    return list(map(weights.relative, each))
 
 
 def _as_index(rows: np.ndarray) -> slice | np.ndarray:

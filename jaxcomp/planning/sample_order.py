@@ -2,19 +2,26 @@
 
 import numpy as np
 
+from jaxcomp.planning.weights import in_proportion
+
 SAMPLINGS = ("shuffle", "independent")
 
 _PAGE = 4096
+#: Multiples of this spread evenly over [0, 1), however few there are.
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 class Stream:
     """The order in which a seed presents `rows` rows. Any stretch can be made without the rest.
 
-    "shuffle" gives shuffled epochs, and "independent" gives draws with replacement.
+    "shuffle" gives shuffled epochs, and "independent" gives draws with replacement. With
+    `[rows]` weights, an epoch is as long, and holds each row in proportion to its weight.
     """
 
-    def __init__(self, rows: int, seed: int, sampling: str) -> None:
-        self._rows, self._seed, self._sampling = rows, seed, sampling
+    def __init__(
+        self, rows: int, seed: int, sampling: str, weight: np.ndarray | None = None
+    ) -> None:
+        self._rows, self._seed, self._sampling, self._weight = rows, seed, sampling, weight
         self._epochs = max(1, _PAGE // rows)
         self._latest = -1, np.empty(0, np.int32)
 
@@ -28,7 +35,13 @@ class Stream:
     def _page(self, page: int) -> np.ndarray:
         if page != self._latest[0]:
             rng = np.random.default_rng([self._seed, 1, page])
-            if self._sampling == "shuffle" and self._epochs == 1:
+            if self._weight is not None and self._sampling == "shuffle":
+                phases = (rng.random() + _GOLDEN * np.arange(self._epochs)) % 1
+                rows = rng.permuted(in_proportion(self._weight, self._rows, phases), axis=1)
+            elif self._weight is not None:
+                chances = self._weight / self._weight.sum()
+                rows = rng.choice(self._rows, self._epochs * self._rows, p=chances)
+            elif self._sampling == "shuffle" and self._epochs == 1:
                 rows = rng.permutation(self._rows)  # The same as below, but other threads may run.
             elif self._sampling == "shuffle":
                 rows = rng.permuted(np.tile(np.arange(self._rows), (self._epochs, 1)), axis=1)

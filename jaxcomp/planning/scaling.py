@@ -1,33 +1,69 @@
 """Centring and standardising features, in float64 and before any cast."""
 
 import functools
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from jaxcomp.core.large_tables import Table, by_column
+from jaxcomp.core.large_tables import Table, by_column, slabs
+from jaxcomp.planning.layers import Layer
 
 #: The most rows that moments are taken from, and the fewest whose moments are evidence.
 _SAMPLED, _FEWEST = 4096, 10
 
 
-def offset_and_scale(rows: Table, center: bool, standardize: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's offset and scale, from its finite cells. A constant column has scale 1."""
+def offset_and_scale(
+    rows: Table,
+    center: bool,
+    standardize: bool,
+    weight: np.ndarray | None = None,
+    blocks: Sequence[list[int]] = (),
+    layers: Sequence[Layer] = (),
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's offset and scale, from its finite cells.
+
+    A constant column has the scale 1. One with no values has the offset NaN, so that whatever later
+    rows hold there is a gap too.
+
+    Args:
+        weight: `[rows]`, how much each counts. All are above 0.
+        blocks: Groups of columns that are standardized as one, to a variance of 1 between them.
+        layers: Groups that are then scaled to their shares of the total variance.
+    """
     if not isinstance(standardize, bool | np.bool_):
         raise ValueError(f"standardize must be True or False, not {standardize!r}")
-    mean, count = np.zeros((2, rows.shape[1]))
-    for slab in by_column(rows, float):
+    mean, spread = _mean_and_spread(rows, weight, standardize or bool(layers))
+    scale = spread * standardize
+    for block in blocks:
+        scale[block] = np.linalg.norm(scale[block])
+    scale = np.where(scale > 0, scale, 1.0)
+    for features, share in layers:
+        length = _lengths((spread / scale)[features, None])[0]
+        scale[features] *= (length or 1) / (share * len(scale)) ** 0.5
+    return mean * center, scale
+
+
+def _mean_and_spread(rows: Table, weight: Any, spread_too: bool) -> tuple[np.ndarray, np.ndarray]:
+    def weighted(cells: np.ndarray, some: slice, power: float = 1) -> np.ndarray:
+        return cells if weight is None else cells * weight[some, None] ** power
+
+    (mean, count), seen = np.zeros((2, rows.shape[1])), np.zeros(rows.shape[1], bool)
+    for some, slab in zip(slabs(rows), by_column(rows, float), strict=True):
         # Working from a cell of each column keeps a constant column exactly constant.
         if not count.all():
             first = slab[np.isfinite(slab).argmax(axis=0), np.arange(len(mean))]
             mean = np.where(count > 0, mean, np.nan_to_num(first, posinf=0, neginf=0))
+            seen |= ~np.isnan(slab).all(axis=0)
         offsets, known = _known(slab - mean)
-        count += known
-        mean += offsets.sum(axis=0) / np.maximum(count, 1)
+        count += known if weight is None else weight[some] @ np.isfinite(slab)
+        mean += weighted(offsets, some).sum(axis=0) / np.where(count > 0, count, 1)
     spread = np.zeros_like(mean)
-    if standardize:
-        lengths = (_lengths(_known(slab - mean)[0]) for slab in by_column(rows, float))
-        spread = functools.reduce(np.hypot, lengths) / np.maximum(count, 1) ** 0.5
-    return mean * center, np.where(spread > 0, spread, 1.0)
+    if spread_too:
+        each = zip(slabs(rows), by_column(rows, float), strict=True)
+        lengths = (_lengths(weighted(_known(slab - mean)[0], some, 0.5)) for some, slab in each)
+        spread = functools.reduce(np.hypot, lengths) / np.where(count > 0, count, 1) ** 0.5
+    return np.where(seen, mean, np.nan), spread
 
 
 def _known(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray | int]:

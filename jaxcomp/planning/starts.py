@@ -13,12 +13,15 @@ from jaxcomp.planning import codebooks
 from jaxcomp.planning.data import Data, checked_rows, encode, numbers
 from jaxcomp.planning.kmeans import Group
 from jaxcomp.planning.pools import Pool, Pools
+from jaxcomp.planning.weights import in_proportion, unless_equal
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
 
 _DEFAULT_UNITS = 8
 #: The most starts that are made together.
 _AT_ONCE = 256
+#: Weighted rows are repeated to make at least this many, so that their shares are nearly exact.
+_FEWEST_REPEATED = 1000
 
 #: A seed and a fold.
 Source = tuple[int, int]
@@ -109,7 +112,11 @@ class MadeStarts(Starts):
             # Each fold shares out one total, so that all have as many units.
             fewest = np.min(sizes, axis=0) if units is None else sizes[0]
             self.units = int(allocate(units, data.classes, fewest).sum())
-            self._counts = [allocate(units or self.units, data.classes, fold) for fold in sizes]
+            masses = (np.bincount(data.y[rows], pools.weight(n)) for n, rows in enumerate(trains))
+            self._counts = [
+                allocate(units or self.units, data.classes, *fold)
+                for fold in zip(sizes, masses, strict=True)
+            ]
         else:
             asked = None if units is None else checks.count("units", units)
             self.units = rule.count_units(asked) or min(_DEFAULT_UNITS, *map(len, trains))
@@ -151,21 +158,35 @@ class MadeStarts(Starts):
         return codebooks.METHODS[self.name](X, jobs).astype(X.dtype)
 
     def _groups(self, pool: Pool, fold: int) -> list[Group]:
-        rows = pool.fold(fold).train
+        rows, weight = pool.fold(fold).train, self._pools.weight(fold)
+
+        def group(which: slice | np.ndarray, units: int) -> Group:
+            own = None if weight is None else unless_equal(weight[which])
+            return rows[which] if own is None else rows[which][_repeated(own, units)], units
+
         if not self._rule.supervised:
-            return [(rows, self.units)]
+            return [group(slice(None), self.units)]
         y = pool.tables.y[rows]
-        return [(rows[y == code], count) for code, count in enumerate(self._counts[fold])]
+        return [group(y == code, count) for code, count in enumerate(self._counts[fold])]
 
 
-def allocate(units: Any, classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _repeated(weight: np.ndarray, units: int) -> np.ndarray:
+    """Row numbers in proportion to their weights, with at least a different row for each unit."""
+    drawn = in_proportion(weight, len(weight) * -(-_FEWEST_REPEATED // len(weight)))
+    return np.append(drawn, np.setdiff1d(np.argsort(-weight, kind="stable")[:units], drawn))
+
+
+def allocate(
+    units: Any, classes: np.ndarray, sizes: np.ndarray, masses: np.ndarray | None = None
+) -> np.ndarray:
     """`[classes]`, how many prototypes each class gets: at least one, and at most one a row.
 
     Args:
-        units: A total, shared in proportion to the square root of each class's size; a mapping
+        units: A total, shared in proportion to the square root of each class's mass; a mapping
             from each label to its count; or None for about four a class.
         classes: `[classes]` labels.
         sizes: `[classes]`, the training rows of each.
+        masses: `[classes]`, the total weight of those rows. By default it is their number.
     """
     names = classes.tolist()
     if not sizes.all():
@@ -178,13 +199,15 @@ def allocate(units: Any, classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
             f"units must lie between the {len(names)} classes and the {sizes.sum()} training rows, "
             f"not {total}"
         )
+    # Rounding must not decide between classes of one weight.
+    roots = np.sqrt(sizes if masses is None else masses.round(6).clip(1e-6))
     counts = np.ones(len(names), int)
-    claims = sorted((1.5 / size**0.5, code) for code, size in enumerate(sizes) if size > 1)
+    claims = sorted((1.5 / roots[code], code) for code, size in enumerate(sizes) if size > 1)
     for _ in range(total - len(names)):
         _, code = heapq.heappop(claims)
         counts[code] += 1
         if counts[code] < sizes[code]:
-            heapq.heappush(claims, ((counts[code] + 0.5) / sizes[code] ** 0.5, code))
+            heapq.heappush(claims, ((counts[code] + 0.5) / roots[code], code))
     return counts
 
 
@@ -204,6 +227,6 @@ def _as_asked(units: Mapping[Any, int], names: list[Any], sizes: np.ndarray) -> 
 
 def _filled(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """X as a start sees it: with each gap filled by its column's mean over the training `rows`."""
-    if (empty := np.flatnonzero(np.isnan(X[rows]).all(axis=0))).size:
-        raise ValueError(f"column {empty[0]} of X has no values in a fold's training rows")
-    return np.where(np.isnan(X), np.nanmean(X[rows], axis=0), X)
+    known = ~np.isnan(training := X[rows])
+    means = np.nansum(training, axis=0) / known.sum(axis=0).clip(1).astype(X.dtype)
+    return np.where(np.isnan(X), means, X)

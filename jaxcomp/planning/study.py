@@ -12,6 +12,7 @@ from jaxcomp.core.large_tables import Rescaled
 from jaxcomp.planning.axes import JOB, Axes, arguments, field_for
 from jaxcomp.planning.data import Data, prepare
 from jaxcomp.planning.folds import Fold, make_folds, subsets
+from jaxcomp.planning.layers import make_layers
 from jaxcomp.planning.limits import check_size
 from jaxcomp.planning.phases import FirstPhase
 from jaxcomp.planning.plan import Plan
@@ -19,8 +20,10 @@ from jaxcomp.planning.pools import Pools
 from jaxcomp.planning.sample_order import SAMPLINGS
 from jaxcomp.planning.settings import Pages, Settings, as_held
 from jaxcomp.planning.starts import GivenStart, MadeStarts, Starts
+from jaxcomp.planning.weights import in_proportion
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.prototype import MISSING, PrototypeRule
+from jaxcomp.rules.som import BatchSOM
 from jaxcomp.state import State
 
 
@@ -30,7 +33,7 @@ class Request:
 
     Attributes:
         needs_labels: Whether something other than the rules reads y.
-        resumes: Whether `start` is a run's own, and so already scaled.
+        scaling: The offset and scale of a run that is resumed, in which `start` already is.
     """
 
     rule: Any
@@ -50,7 +53,16 @@ class Request:
     folds: Any = None
     groups: Any = None
     needs_labels: bool = False
-    resumes: bool = False
+    sample_weight: Any = None
+    class_weight: Any = None
+    layers: Any = None
+    layer_weights: Any = None
+    scaling: Any = None
+
+    @property
+    def scaled(self) -> bool:
+        """Whether the rows are to be centered and scaled."""
+        return self.standardize or self.layers is not None or self.scaling is not None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,6 +116,8 @@ class _Planner:
         self._check_size(folds=1)
         self.data = self._data()
         self.folds = make_folds(request.folds, self.data, request.groups)
+        features = self.data.X.shape[1], self.data.columns, self.data.categories
+        self.layers = make_layers(request.layers, request.layer_weights, *features)
         self._check_size(len(self.folds))
         self.order = None if request.order is None else _checked_order(request.order, self.data)
         self.pools: dict[int | None, Pools] = {}
@@ -192,15 +206,18 @@ class _Planner:
     def _table(self, pools: Pools, rows: int | None) -> np.ndarray:
         """The rows by which a default length is set, the same for every fold."""
         if rows is not None or len(self.folds) == 1:
-            return pools.training(0)[0]
-        if not pools.standardize:
-            return pools[0].tables.X[: self.data.given]
-        return Rescaled(self.data.X[:], *pools.scalings[0])[:]
+            return pools.as_shown(0)
+        X = pools[0].tables.X[: self.data.given]
+        if pools.rescales:
+            X = Rescaled(self.data.X[:], *pools.scalings[0])[:]
+        return X if self.data.weight is None else X[in_proportion(self.data.weight, len(X))]
 
     def _pools(self, rows: int | None) -> Pools:
         if rows not in self.pools:
             folds = self.folds if rows is None else subsets(self.folds, rows, self.data.y)
-            self.pools[rows] = Pools(self.data, folds, self.request.standardize)
+            self.pools[rows] = Pools(
+                self.data, folds, self.request.standardize, self.layers, self.request.scaling
+            )
         return self.pools[rows]
 
     def _starts(self, start: Any, rule: Rule, pools: Pools, units: Any) -> Starts:
@@ -231,10 +248,20 @@ class _Planner:
         gaps = all(getattr(rule, "gaps", False) for rule in self.axes.rules)
         supervised = [type(rule).__name__ for rule in rules if rule.supervised]
         splits = request.folds is not None or "rows" in self.axes.values
-        y = request.y if supervised or splits or request.needs_labels else None
+        reads_labels = request.needs_labels or request.class_weight is not None
+        y = request.y if supervised or splits or reads_labels else None
         labeled = [s.labels for s in self.starts if isinstance(s, State) and s.codes is not None]
         known = labeled[0] if labeled and supervised else None
-        data = prepare(request.X, y, request.valid, gaps, known, request.standardize)
+        data = prepare(
+            request.X,
+            y,
+            request.valid,
+            gaps=gaps,
+            known_classes=known,
+            centered=request.scaled,
+            sample_weight=request.sample_weight,
+            class_weight=request.class_weight,
+        )
         if supervised:
             _check_classes(data, supervised[0])
         return data
@@ -254,15 +281,21 @@ class _Planner:
                 raise ValueError(f"{name} is given both as an argument and in over; leave one out")
 
         sampler, subset = callable(request.X), "rows" in swept.keys() - own
-        batch = [
-            type(r).__name__ for r in (*self.axes.rules, *self.starts) if getattr(r, "batch", False)
-        ]
+        batch = [type(r) for r in (*self.axes.rules, *self.starts) if getattr(r, "batch", False)]
         if batch and sampler:
-            raise ValueError(f"{batch[0]} needs a table, not a sampler")
+            raise ValueError(f"{batch[0].__name__} needs a table, not a sampler")
+        if request.sample_weight is not None or request.class_weight is not None:
+            if sampler or request.order is not None:
+                raise ValueError(
+                    "a sampler or an order already says how often each row is seen, "
+                    "so leave the weights out"
+                )
+            if own_pass := [kind.__name__ for kind in batch if kind.learn is not BatchSOM.learn]:
+                raise ValueError(f"{own_pass[0]} makes its own passes, which cannot take weights")
         if request.order is not None and (batch or sampler or subset):
             raise ValueError("order is for online training on a whole table")
-        if sampler and (subset or request.standardize):
-            raise ValueError("rows and standardize are for a table, not a sampler")
+        if sampler and (subset or request.scaled):
+            raise ValueError("rows, layers and standardize are for a table, not a sampler")
         if request.folds is not None and (
             request.valid is not None or request.order is not None or sampler
         ):
@@ -275,12 +308,12 @@ class _Planner:
                     "out. Pass a rule, as in start=jc.OLVQ1(), to train it within each fold; or, "
                     "if it learned from other data, start=rule.init(state.weights, state.labels)"
                 )
-            if request.standardize and not (
-                isinstance(start, str | Rule | None) or request.resumes
-            ):
+            named = isinstance(start, str | Rule | None)
+            if request.scaled and request.scaling is None and not named:
                 raise ValueError(
-                    "with standardize, given weights could be in the data's units or in scaled "
-                    "ones; scale the rows yourself, or start from a named method or a rule"
+                    f"with {'standardize' if request.standardize else 'layers'}, given weights "
+                    "could be in the data's units or in scaled ones; scale the rows yourself, or "
+                    "start from a named method or a rule"
                 )
 
     def _check_size(self, folds: int) -> None:
@@ -337,7 +370,11 @@ def _checked_order(order: Any, data: Data) -> np.ndarray:
     if rows.min() < 0 or rows.max() >= data.given:
         wrong = rows.min() if rows.min() < 0 else rows.max()
         raise ValueError(f"order names row {wrong}, but X has rows 0 to {data.given - 1}")
-    return rows
+    if data.empty is None:
+        return rows
+    if data.empty[rows].any():
+        raise ValueError(f"order names row {rows[data.empty[rows].argmax()]}, which has no values")
+    return np.cumsum(~data.empty)[rows] - 1  # The training rows are numbered without the empty.
 
 
 def _checkpoints(checkpoints: Any, lengths: set[int]) -> list[int]:

@@ -36,15 +36,17 @@ def class_colors(count: int) -> np.ndarray:
         return to_rgba_array(COLORS)[:count]
     if count <= len(_MUTED):
         return to_rgba_array(_MUTED)[:count]
+    if count <= 20:
+        return matplotlib.colormaps["tab20"](np.r_[0:20:2, 1:20:2][:count])
     return matplotlib.colormaps["turbo"](np.linspace(0.05, 0.95, count))
 
 
-def class_legend(ax: Axes, classes: np.ndarray) -> None:
+def class_legend(ax: Axes, classes: np.ndarray, escaped: bool = False) -> None:
     """A key to `class_colors` beside the axes, unless there are too many classes to tell apart."""
     if len(classes) <= _MOST_IN_LEGEND:
         ax.legend(
             [Patch(color=color) for color in class_colors(len(classes))],
-            [text(label) for label in classes],
+            [label if escaped else text(label) for label in classes],
             loc="center left",
             bbox_to_anchor=(1, 0.5),
             ncols=-(-len(classes) // 15),

@@ -1,25 +1,25 @@
-"""Pictures of a map, with a hexagon or a square for each unit and row 0 at the top."""
+"""Pictures in which each unit of a map has a color."""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
+import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from jaxcomp import maps
-from jaxcomp.grid import Grid
+from jaxcomp.plots.lattice import BLANK, centers, draw_cells, grid_of
 from jaxcomp.plots.legends import class_colors, class_legend, feature_names
 from jaxcomp.plots.style import COLORMAP, axes, text
-from jaxcomp.rules.som import Map
 from jaxcomp.training.view import Trained, View
 
-#: For each kind of grid, a cell's number of corners and their distance from its center.
-_CELLS = {"hexagonal": (6, 3**-0.5), "rectangular": (4, 2**-0.5), "explicit": (24, 0.5)}
+#: Whole numbers that span no more values than this get a color each.
+_MOST_STEPS = 20
 _MOST_PLANES = 100
 
 
@@ -28,14 +28,21 @@ def map_values(
 ) -> Axes:
     """Color each unit by its value, from `[units]` or `[rows, columns]` values.
 
-    `label` names the color bar. Other arguments, such as `cmap` and `clim`, go to the cells.
+    `label` names the color bar. Other arguments, such as `cmap` and `clim`, go to the cells. A NaN
+    leaves its unit blank, and a few whole numbers get a color each.
     """
-    grid, numbers = _grid(run), np.asarray(values)
+    grid = grid_of(run)
+    numbers: Any = np.ma.asarray(values)
     if numbers.shape not in ((grid.units,), grid.shape):
         raise ValueError(f"{grid} needs a value for each unit, not shape {numbers.shape}")
     ax = axes(ax)
-    drawn = _draw(ax, grid, array=numbers.astype(float).ravel(), **{"cmap": COLORMAP} | cells)
-    ticks = MaxNLocator(5, integer=numbers.dtype.kind in "biu", steps=[1, 2, 5, 10])
+    whole, shown = numbers.dtype.kind in "biu", np.ma.masked_invalid(numbers.astype(float).ravel())
+    colors = matplotlib.colormaps[COLORMAP].with_extremes(bad=BLANK)
+    style: dict[str, Any] = {"cmap": colors}
+    if whole and shown.count() and (span := int(shown.max() - shown.min()) + 1) <= _MOST_STEPS:
+        style = {"cmap": colors.resampled(span), "clim": (shown.min() - 0.5, shown.max() + 0.5)}
+    drawn = draw_cells(ax, grid, array=shown, **cells if "norm" in cells else style | cells)
+    ticks = MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10], min_n_ticks=1)
     # The bar keeps a readable size beside a map that is long and thin.
     aspect = ax.get_data_ratio()
     width, height = 0.04 * max(1, aspect), max(0.9, 0.4 / aspect)
@@ -50,18 +57,75 @@ def u_matrix(run: Trained, ax: Axes | None = None, **cells: Any) -> Axes:
 
 
 def hits(run: Trained, X: ArrayLike, ax: Axes | None = None, **cells: Any) -> Axes:
-    """How many of the `[rows, features]` each unit wins."""
-    counts = maps.hits(run, X)
-    return map_values(run, counts, "hits", ax, **{"clim": (0, counts.max())} | cells)
+    """How many of the `[rows, features]` each unit wins. A unit that wins none is blank."""
+    return map_values(run, np.ma.masked_equal(maps.hits(run, X), 0), "hits", ax, **cells)
+
+
+def unit_means(
+    run: Trained,
+    X: ArrayLike,
+    values: ArrayLike,
+    label: str = "",
+    ax: Axes | None = None,
+    **cells: Any,
+) -> Axes:
+    """The mean of `[rows]` values, which need not be a feature, over each unit's rows."""
+    label = label or f"mean {getattr(values, 'name', None) or 'value'}"
+    return map_values(run, maps.unit_means(run, X, values), label, ax, **cells)
+
+
+def clusters(run: Trained, clusters: int | ArrayLike | None = None, ax: Axes | None = None) -> Axes:
+    """Each unit in the color of its cluster, within `cluster_borders`.
+
+    `clusters` is their number, or each unit's. By default they are an estimator's own.
+    """
+    names, codes = np.unique(_of_units(run, clusters), return_inverse=True)
+    ax = axes(ax)
+    draw_cells(ax, grid_of(run), facecolors=class_colors(len(names))[codes])
+    class_legend(ax, np.array([f"cluster {name}" for name in names]))
+    return cluster_borders(run, codes, ax)
+
+
+def cluster_borders(
+    run: Trained, clusters: int | ArrayLike | None = None, ax: Axes | None = None, **line: Any
+) -> Axes:
+    """Lines between units of different `clusters`. The `ax` may hold any picture of the map."""
+    grid, groups, ax = grid_of(run), _of_units(run, clusters), axes(ax)
+    if not ax.collections:
+        draw_cells(ax, grid, facecolors=BLANK)
+    edges = grid.edges()
+    ends = centers(grid)[edges[groups[edges[:, 0]] != groups[edges[:, 1]]]]
+    ends = ends[np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1) < 1.01]  # Those that share a side.
+    side = 3**-0.5 if grid.kind == "hexagonal" else 1
+    across = (ends[:, 1] - ends[:, 0])[:, None, ::-1] * [1, -1] * side
+    borders = ends.mean(axis=1, keepdims=True) + across * np.array([[-0.5], [0.5]])
+    style: dict[str, Any] = {
+        "color": "black",
+        "linewidth": 2,
+        "capstyle": "round",
+        "zorder": 4,
+    } | line
+    ax.add_collection(LineCollection(list(borders), **style), autolim=False)
+    return ax
+
+
+def _of_units(run: Trained, clusters: Any) -> np.ndarray:
+    """`[units]`, each unit's cluster."""
+    if clusters is None and (clusters := View.of(run).clusters) is None:
+        raise ValueError("this map has no clusters of its own; pass their number, or each unit's")
+    groups = maps.cluster_units(run, clusters) if np.ndim(clusters) == 0 else np.ravel(clusters)
+    if len(groups) != (units := grid_of(run).units):
+        raise ValueError(f"clusters needs one for each of the {units} units, not {len(groups)}")
+    return groups
 
 
 def label_map(run: Trained, X: ArrayLike, y: ArrayLike, ax: Axes | None = None) -> Axes:
     """Each unit in the color of its class, by `maps.label_units`. Units with no hits are pale."""
-    grid, labels, classes = _grid(run), maps.label_units(run, X, y), np.unique(y)
+    grid, labels, classes = grid_of(run), maps.label_units(run, X, y), np.unique(y)
     colors = class_colors(len(classes))[np.searchsorted(classes, labels)]
     colors[maps.hits(run, X).ravel() == 0, 3] = 0.35
     ax = axes(ax)
-    _draw(ax, grid, facecolors=colors)
+    draw_cells(ax, grid, facecolors=colors)
     class_legend(ax, classes)
     return ax
 
@@ -104,25 +168,3 @@ def _panels(count: int) -> np.ndarray:
     rows = math.ceil(count / columns)
     size = 2.9 * columns, 2.2 * rows
     return np.ravel(plt.subplots(rows, columns, figsize=size, layout="constrained")[1])
-
-
-def _grid(run: Trained) -> Grid:
-    grid = View.of(run).rule(Map).grid
-    if len(grid.axes) > 2:
-        raise ValueError(f"only a grid of one or two dimensions can be drawn, not {len(grid.axes)}")
-    return grid
-
-
-def _draw(ax: Axes, grid: Grid, **style: Any) -> PolyCollection:
-    corners, reach = _CELLS[grid.kind]
-    angles = 2 * np.pi * (np.arange(corners) + 0.5) / corners
-    outline = reach * np.stack([np.cos(angles), np.sin(angles)], axis=1)
-    centers = np.pad(grid.coordinates, ((0, 0), (0, 2 - len(grid.axes))))
-    polygons = centers[:, None] + outline[None]
-    style = {"edgecolors": "white" if grid.side <= 40 else "face", "linewidths": 0.3} | style
-    drawn = PolyCollection(list(polygons), **style)
-    ax.add_collection(drawn)
-    (left, top), (right, bottom) = polygons.min(axis=(0, 1)), polygons.max(axis=(0, 1))
-    ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", xticks=[], yticks=[])
-    ax.spines[:].set_visible(False)
-    return drawn

@@ -1,4 +1,4 @@
-"""Pictures of prototypes: their regions, paths and images, and GMLVQ's learned metric."""
+"""Pictures of prototypes: their regions and images, and GMLVQ's learned metric."""
 
 import math
 from collections.abc import Sequence
@@ -10,17 +10,15 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from jaxcomp import metrics
-from jaxcomp.planning.data import checked_labels, checked_rows, encode
-from jaxcomp.plots.legends import class_colors, class_legend, feature_names
+from jaxcomp.plots.legends import feature_names
+from jaxcomp.plots.scatter import checked_table, scatter
 from jaxcomp.plots.style import COLORS, axes, text
 from jaxcomp.rules.prototype import PrototypeRule
 from jaxcomp.rules.som import Map
-from jaxcomp.training import Run
 from jaxcomp.training.view import Trained, View
 
 _PIXELS = 500
 _MOST_BARS = 40
-_GREY = COLORS[-1]
 
 
 def decision_regions(
@@ -34,7 +32,7 @@ def decision_regions(
     rule, weights, labels = view.rule(PrototypeRule), view.weights, view.run.labels
     if weights.shape[1] != 2:
         raise ValueError(f"decision regions need a model of 2 features, not {weights.shape[1]}")
-    rows = _checked(view, X, rule.gaps)
+    rows = checked_table(view, X, rule.gaps)
     points = np.concatenate([rows, weights]).astype(float)
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
     margin = 0.06 * np.where(high > low, high - low, np.maximum(np.abs(high), 1))
@@ -43,7 +41,7 @@ def decision_regions(
     regions = metrics.winners(run, plane).reshape(_PIXELS, _PIXELS)
 
     ax = axes(ax)
-    colors = _scatter(ax, view.run, rows, y, weights)
+    colors = scatter(ax, view.run, rows, y, weights)
     if labels is None:
         colors = np.ones((len(weights), 4))
     else:
@@ -54,37 +52,6 @@ def decision_regions(
     ax.imshow(image, origin="lower", extent=(*across[[0, -1]], *up[[0, -1]]), aspect="auto")
     names = feature_names(view, X=X)
     ax.set(xlabel=names[0], ylabel=names[1])
-    return ax
-
-
-def prototype_paths(
-    run: Trained,
-    X: ArrayLike | None = None,
-    y: ArrayLike | None = None,
-    features: Sequence[int] = (0, 1),
-    ax: Axes | None = None,
-) -> Axes:
-    """Each prototype's way from its start (a cross) to its end, in two of the features.
-
-    The run needs `trajectory=True`, and the paths have a point for each checkpoint.
-    """
-    view = View.of(run)
-    curves, count = view.run.curves(), view.weights.shape[1]
-    if "trajectory" not in curves:
-        raise ValueError("this run kept no paths; train it with trajectory=True")
-    if len(features) != 2 or not set(features) <= set(range(count)):
-        raise ValueError(f"features must be two numbers from 0 to {count - 1}, not {features}")
-    first = curves["trajectory"][0] if view.run.start is None else view.run.start.weights
-    paths = np.concatenate([np.asarray(first)[None], curves["trajectory"]])
-    paths = view.points(paths)[..., list(features)]
-    rows = np.empty((0, count)) if X is None else _checked(view, X, gaps=True)
-    ax = axes(ax)
-    colors = _scatter(ax, view.run, rows[:, list(features)], y, paths[-1], alpha=0.25)
-    for path, color in zip(paths.swapaxes(0, 1), colors, strict=True):
-        ax.plot(*path.T, color=color, linewidth=1.1)
-    ax.scatter(paths[0, :, 0], paths[0, :, 1], c=colors, marker="x", s=25, zorder=3)
-    names = feature_names(view, X=X)
-    ax.set(xlabel=names[features[0]], ylabel=names[features[1]])
     return ax
 
 
@@ -153,47 +120,7 @@ def projection(
     view = View.of(run)
     rows, prototypes = (metrics.projection(view, table) for table in (X, view.weights))
     ax = axes(ax)
-    _scatter(ax, view.run, rows, y, prototypes)
+    scatter(ax, view.run, rows, y, prototypes)
     ax.set(xlabel="first axis of the metric", ylabel="second axis of the metric")
     ax.set_aspect("equal", adjustable="datalim")
     return ax
-
-
-def _checked(view: View, X: ArrayLike, gaps: bool) -> np.ndarray:
-    """`[rows, features]` in the data's own units, once they are known to suit the model."""
-    table = view.table(X)
-    checked_rows(view.rows(table), table.shape[1], gaps)
-    return table
-
-
-def _scatter(
-    ax: Axes,
-    run: Run,
-    rows: np.ndarray,
-    y: ArrayLike | None,
-    prototypes: np.ndarray,
-    alpha: float = 0.7,
-) -> np.ndarray:
-    """Draw rows as dots and prototypes as diamonds, by class. It returns the prototypes' colors."""
-    labels = None if y is None else checked_labels(y, len(rows), "y")
-    known = [part for part in (labels, run.labels) if part is not None]
-    classes = np.unique(np.concatenate(known)) if known else np.empty(0)
-    palette = class_colors(len(classes))
-    if known:
-        class_legend(ax, classes)
-    dots = _GREY if labels is None else palette[encode(labels, classes)]
-    ax.scatter(
-        rows[:, 0],
-        rows[:, 1],
-        color=dots,
-        s=9,
-        alpha=alpha,
-        linewidths=0,
-        rasterized=len(rows) > 5000,
-    )
-    black = np.tile([0.0, 0.0, 0.0, 1.0], (len(prototypes), 1))
-    colors = black if run.labels is None else palette[encode(run.labels, classes)]
-    ax.scatter(
-        prototypes[:, 0], prototypes[:, 1], c=colors, marker="D", s=40, edgecolors="black", zorder=4
-    )
-    return colors

@@ -1,5 +1,6 @@
 """What all the figures share."""
 
+import sys
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -15,8 +16,14 @@ COLORMAP = "viridis"
 def figure(
     rows: int = 1, columns: int = 1, panel: tuple[float, float] = (4.2, 3.3), **options: Any
 ) -> tuple[Figure, Any]:
-    """Like `pyplot.subplots`, but styled and off screen. Each panel is `panel` inches."""
-    page = Figure(figsize=(columns * panel[0], rows * panel[1]), dpi=130, layout="constrained")
+    """Like `pyplot.subplots`, but styled. Each panel is `panel` inches.
+
+    A notebook shows the figure inline. Elsewhere it stays off screen, and needs no closing.
+    """
+    in_notebook = "ipykernel" in sys.modules and "inline" in plt.get_backend()
+    page = (plt.figure if in_notebook else Figure)(
+        figsize=(columns * panel[0], rows * panel[1]), dpi=130, layout="constrained"
+    )
     panels = page.subplots(rows, columns, **options)
     for ax in page.axes:
         _styled(ax)

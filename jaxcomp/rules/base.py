@@ -170,7 +170,9 @@ class Rule(Pytree):
         block = Block(rows.X, rows.y, 0, self.prepare_curves(state))
         for name, curve in self.row_curves(state, block).items():
             if isinstance(curve, Counted):
-                curves[name] = curve.finish(jnp.bincount(curve.bins, length=curve.size))
+                curves[name] = curve.finish(
+                    jnp.bincount(curve.bins, rows.weight, length=curve.size)
+                )
             elif not (isinstance(curve, Ranked) or name in ON_REQUEST):
                 curves[name] = rows.mean(curve)
         return curves

@@ -105,6 +105,23 @@ class Metric(NamedTuple):
         """`[features]`, `O^T v`."""
         return self.omega * v if self.diagonal else xla.product(v, self.omega)
 
+    def log_volume(self) -> Array:
+        """`ln det(O O^T)`."""
+        gram = self._gram()
+        return jnp.log(gram).sum() if self.diagonal else jnp.linalg.slogdet(gram)[1]
+
+    def dual(self) -> Array:
+        """`(O O^T)^-1 O`, which is half the gradient of `log_volume`."""
+        gram = self._gram()
+        return self.omega / gram if self.diagonal else xla.solve(gram, self.omega)
+
+    def _gram(self) -> Array:
+        """`O O^T` or its diagonal, raised by its rounding so that it has an inverse."""
+        omega, least = self.omega, jnp.finfo(self.omega.dtype).eps
+        if self.diagonal:
+            return omega**2 + least
+        return self.project_few(omega) + least * jnp.eye(len(omega), dtype=omega.dtype)
+
     def turned(self, pulls: Array, offsets: Array) -> tuple[Array, Array]:
         """`O - sum pull e^T`, scaled so that its squares sum to 1, and the factor that does so."""
         pairs = zip(xla.in_memory(pulls), xla.in_memory(offsets), strict=True)
@@ -138,12 +155,15 @@ class GMLVQ(GLVQ):
         metric_rate: The schedule of m, which has no units.
         rank: The number of rows of O. By default, one for each feature.
         diagonal: Whether O is diagonal, so that each feature just has a weight.
+        regularization: The schedule of r, or None. The cost gains `-(r / 2) ln det(O O^T)`, which
+            keeps the metric from shrinking to a few directions (Schneider et al. 2010).
     """
 
     steepness: Schedule = 4.0
     metric_rate: Schedule = automatic(0.01)
     rank: int | None = None
     diagonal: bool = False
+    regularization: Schedule = None
 
     def learn(self, state: State, x: Array, label: Label) -> State:
         return self.learn_and_turn(state, x, label)[0]
@@ -160,8 +180,15 @@ class GMLVQ(GLVQ):
         for k, g, image in zip(pair, self.descent(d, a), Oe, strict=True):
             weights = self._pulled(weights, k, g, metric.transposed(image), x)
         pulls = self.descent(d, self.metric_rate)[:, None] * Oe
-        omega, factor = metric.turned(pulls, e)
+        omega, factor = self._spread(metric).turned(pulls, e)
         return state.replace(weights=weights, memory=Metric(omega, scale)), Turn(pulls, e, factor)
+
+    def loss(self, state: State, x: ArrayLike, label: ArrayLike) -> Array:
+        """`F(mu)` for one sample, with any penalty on the metric that the sample's step changes."""
+        cost, r = super().loss(state, x, label), self.at(state).regularization
+        if r is None:
+            return cost
+        return cost - r / 2 * sum(one.log_volume() for one in self._changed(state, x, label))
 
     def distances(self, state: State, x: Array) -> Array:
         return jnp.sum(state.memory.project(self._offsets(x, state.weights)) ** 2, axis=1)
@@ -176,6 +203,17 @@ class GMLVQ(GLVQ):
         return winner_search.euclidean(
             metric.project(X - center), metric.project(weights - center), count
         )
+
+    def _changed(self, state: State, x: ArrayLike, label: ArrayLike) -> list[Metric]:
+        """The metrics that a step on this sample changes."""
+        return [state.memory]
+
+    def _spread(self, metric: Metric) -> Metric:
+        """The metric after the penalty's part of a step, `O += m r (O O^T)^-1 O`."""
+        if self.regularization is None:
+            return metric
+        change = self.metric_rate * self.regularization * metric.dual()
+        return metric._replace(omega=metric.omega + change)
 
     def _offsets(self, x: Array, weights: Array) -> Array:
         """`[units, features]`, e for each unit: between directions, under "cosine"."""
@@ -223,6 +261,10 @@ class GMLVQ(GLVQ):
             if self.diagonal:
                 raise ValueError("give rank or diagonal=True, not both")
         super().__post_init__()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(regularization=None)  # An earlier release's pickle lacks it.
+        vars(self).update(state)
 
 
 def _leading_axes(weights: Array, rank: int) -> Array:

@@ -1,9 +1,9 @@
 """The forms in which a rule says what its curves are."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -18,11 +18,13 @@ class Rows(NamedTuple):
         X: `[rows, features]`.
         y: `[rows]` label codes, or None.
         reference: What `Rule.reference` made of the training rows.
+        weight: `[rows]`, how much each counts, with a mean of 1. It is None if all count alike.
     """
 
     X: Array
     y: Array | None
     reference: Any
+    weight: Any = None
 
     @property
     def parts(self) -> Array:
@@ -30,8 +32,8 @@ class Rows(NamedTuple):
         return jnp.ones((1, len(self.X)), bool)
 
     def mean(self, values: Array) -> Array:
-        """The mean of `[rows]` values."""
-        return jnp.mean(values.astype(self.X.dtype))
+        """The mean of `[rows]` values, by the rows' weights."""
+        return jnp.mean(values.astype(self.X.dtype) * (1 if self.weight is None else self.weight))
 
 
 class Block(NamedTuple):
@@ -62,9 +64,13 @@ class Counted(NamedTuple):
 
 
 class Ranked(NamedTuple):
-    """The area under the ROC curve of `[rows, classes]` scores, one class against the rest."""
+    """The area under the ROC curve of the class scores, one class against the rest.
 
-    scores: Array
+    Attributes:
+        distances: `[rows, classes]`, squared. The scores are calibrated on the training rows.
+    """
+
+    distances: Array
 
 
 #: `[rows]` values to average, or one of the forms above.
@@ -77,16 +83,16 @@ def mean_recall(counts: Array) -> Array:
     return jnp.nanmean(right / (wrong + right))
 
 
-def area_under_roc(scores: Array, y: Array, counted: Array) -> Array:
-    """The mean over classes, among the `[rows]` that are `counted`. A tie counts as half."""
-    own = y[None] == jnp.arange(scores.shape[1])[:, None]
-    others, own = counted[None] & ~own, counted[None] & own
-    ranked = jnp.sort(jnp.where(others, scores.T, jnp.inf), axis=1)
-    beaten = sum(
-        jnp.vectorize(functools.partial(jnp.searchsorted, side=side), signature="(n),(n)->(n)")(
-            ranked, scores.T
-        )
-        for side in ("left", "right")
+def area_under_roc(scores: Array, y: Array, weight: Array) -> Array:
+    """The mean over the classes of `[rows, classes]` scores. A tie counts as half."""
+
+    def of_class(scores: Array, own: Array) -> Array:
+        ranked, others = jax.lax.sort_key_val(scores, jnp.where(own, 0, weight))
+        below = jnp.cumulative_sum(others, include_initial=True)
+        beaten = sum(below[jnp.searchsorted(ranked, scores, side)] for side in ("left", "right"))
+        mine = jnp.where(own, weight, 0)
+        return jnp.sum(mine * beaten) / (2 * mine.sum() * below[-1])
+
+    return jnp.nanmean(
+        jax.vmap(of_class)(scores.T, y[None] == jnp.arange(scores.shape[1])[:, None])
     )
-    shares = beaten / (2 * others.sum(axis=1, keepdims=True))
-    return jnp.nanmean(jnp.where(own, shares, 0).sum(axis=1) / own.sum(axis=1))

@@ -5,6 +5,7 @@ from typing import TypeVar
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.glvq import GLVQ, GMLVQ
 from jaxcomp.rules.hebbian import Oja, OjaSubspace, Sanger
+from jaxcomp.rules.lgmlvq import LGMLVQ
 from jaxcomp.rules.lvq import LFM, LVQ1, LVQ3, LVQ21, OLVQ1
 from jaxcomp.rules.quantization import WTA, Conscience, NeuralGas
 from jaxcomp.rules.rslvq import RSLVQ
@@ -17,7 +18,7 @@ def _by_name(*rules: type[Kind]) -> dict[str, type[Kind]]:
     return {rule.__name__.lower(): rule for rule in rules}
 
 
-CLASSIFIERS = _by_name(GLVQ, GMLVQ, RSLVQ, LVQ1, OLVQ1, LVQ21, LVQ3, LFM)
+CLASSIFIERS = _by_name(GLVQ, GMLVQ, LGMLVQ, RSLVQ, LVQ1, OLVQ1, LVQ21, LVQ3, LFM)
 CODEBOOKS = _by_name(WTA, NeuralGas, Conscience)
 MAPS = _by_name(SOM, BatchSOM)
 COMPONENTS = _by_name(Sanger, OjaSubspace, Oja)

@@ -122,8 +122,7 @@ class PrototypeRule(Rule):
             d = lax.map(
                 lambda x: self.class_distances(state, x, rows.classes), rows.X, batch_size=256
             )
-            odds = 1 / jnp.maximum(d, jnp.finfo(d.dtype).tiny ** 0.5)
-            curves["auc"] = Ranked(odds / odds.sum(axis=1, keepdims=True))
+            curves["auc"] = Ranked(d)
         return curves
 
 

@@ -133,8 +133,12 @@ class BatchSOM(Map):
     last_radius: ClassVar[float] = 0.8
 
     def learn(self, state: State, x: Array, label: Label) -> State:
+        return self.weighted_pass(state, x, None)
+
+    def weighted_pass(self, state: State, X: Array, weight: Array | None) -> State:
+        """`learn`, where each row counts in both sums by its `[rows]` weight."""
         weights, units = state.weights, len(state.weights)
-        counts, sums = self._cells(weights, x, self.winners(state, x).units[0])
+        counts, sums = self._cells(weights, X, self.winners(state, X).units[0], weight)
 
         def weighted_mean(unit: Array) -> Array:
             h = self.h(unit)
@@ -146,17 +150,18 @@ class BatchSOM(Map):
         block = min(units, max(1, _TABLE_CELLS // units))
         return state.replace(weights=lax.map(weighted_mean, jnp.arange(units), batch_size=block))
 
-    def _cells(self, weights: Array, X: Array, winner: Array) -> tuple[Array, Array]:
+    def _cells(self, weights: Array, X: Array, winner: Array, weight: Any) -> tuple[Array, Array]:
         """The count and the `[units, features]` sum of the values that each unit wins."""
 
         def by_unit(values: Array) -> Array:
+            values = values if weight is None else values * weight[:, None]
             return jax.ops.segment_sum(values, winner, len(weights), mode="promise_in_bounds")
 
         present = ~jnp.isnan(X) if self.gaps else jnp.ones((len(X), 1), bool)
-        counts = by_unit(present.astype(jnp.int32)).astype(X.dtype)
+        counts = by_unit(present.astype(jnp.int32 if weight is None else X.dtype)).astype(X.dtype)
         # A long sum of small offsets keeps the precision that a sum of the rows would lose.
         offsets = by_unit(difference(X, weights[winner], self.gaps))
-        return counts, counts * (weights + offsets / jnp.maximum(counts, 1))
+        return counts, counts * (weights + offsets / jnp.where(counts > 0, counts, 1))
 
     def default_steps(self, X: np.ndarray, units: int) -> int:
         return 30

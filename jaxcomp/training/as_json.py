@@ -35,7 +35,7 @@ class Encoder:
                 return {"scalar": self(np.asarray(value))}
             case None | bool() | int() | float() | str():
                 return value
-            case list():
+            case list() | range():
                 return [self(item) for item in value]
             case tuple():
                 return {"tuple": self(list(value))}
@@ -66,6 +66,8 @@ class Encoder:
                 return {"run": self._each(value.__getstate__())}
             case Saveable():
                 return {"estimator": self._each(vars(value))} | classes.name_of(type(value))
+        if hasattr(value, "to_list"):  # Such as a DataFrame's columns.
+            return self(value.to_list())
         raise TypeError(f"a model file cannot hold {value!r}, which is a {type(value).__name__}")
 
     def _each(self, fields: Mapping[str, object]) -> dict[str, object]:

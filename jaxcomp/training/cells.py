@@ -21,25 +21,32 @@ Cells = tuple[np.ndarray, np.ndarray]
 _REMEMBERED = 100
 
 
-def measure(rule: PrototypeRule, state: State, X: Any) -> Cells:
-    """Each unit's share of `[rows, features]`. A gap counts as the winner's weight."""
-    winners, table = rowwise.apply(_winners, rule, state, X), as_table(X, "X")
-    weights = np.asarray(state.weights)
-    counts, sums = np.bincount(winners, minlength=len(weights)), np.zeros(weights.shape)
+def measure(
+    rule: PrototypeRule, state: State, X: Any, weight: Any = None, winners: Any = None
+) -> Cells:
+    """Each unit's share of `[rows, features]`, by any `[rows]` weight. The winner fills a gap."""
+    winners = rowwise.apply(_winners, rule, state, X) if winners is None else winners
+    table, weights = as_table(X, "X"), np.asarray(state.weights)
+    if winners.min() < 0:
+        weight, winners = (winners >= 0) * (1 if weight is None else weight), winners.clip(0)
+    counts, sums = np.bincount(winners, weight, len(weights)), np.zeros(weights.shape)
     for some in slabs(table):
         rows = np.where(np.isnan(slab := table[some]), weights[winners[some]], slab)
         if rule.distance == "cosine":
             lengths = np.linalg.norm(rows, axis=1, keepdims=True)
             rows = rows / np.where(lengths > 0, lengths, 1)
+        rows = rows if weight is None else rows * weight[some, None]
         places = winners[some, None] * weights.shape[1] + np.arange(weights.shape[1])
         np.add.at(sums.ravel(), places.ravel(), rows.astype(float).ravel())  # Quick only if flat.
-    return counts, (sums / counts.clip(1)[:, None]).astype(weights.dtype)
+    return counts, (sums / np.where(counts > 0, counts, 1)[:, None]).astype(weights.dtype)
 
 
 def deferred(plan: Plan, state: State) -> Callable[[], Cells] | None:
     """For a map, a function that measures its training rows."""
     rule, pools = plan.settings.rule, plan.pools
-    return (lambda: measure(rule, state, pools.training(0)[0])) if isinstance(rule, Map) else None
+    if not isinstance(rule, Map):
+        return None
+    return lambda: measure(rule, state, pools.training(0)[0], pools.weight(0))
 
 
 def extended(before: Cells | None, rule: Any, state: State, X: np.ndarray) -> Cells | None:

@@ -69,6 +69,7 @@ def fingerprint(study: Study, *extras: Any) -> str:
         first.pools.standardize,
         first.example.weights.dtype,
     )
+    add(data.weight, data.balanced, first.pools.layers)
     add(study.checkpoints, study.axes.labels, *extras)
     for plan, numbers in zip(study.plans, study.numbers, strict=True):
         add(numbers, len(plan.pools.folds[0].train))

@@ -60,6 +60,7 @@ def write(study: Study, curves: list[list[str]]) -> dict[str, str]:
         "curves": [sorted(names) for names in of_rules],
         "classes": stored(data.classes),
         "columns": data.columns,
+        "categories": data.categories,
     }
     arrays = pack({str(number): array for number, array in enumerate(encoder.arrays)})
     return {"recipe": json.dumps(recipe), "recipe_arrays": base64.b64encode(arrays).decode()}
@@ -92,6 +93,8 @@ class Recipe:
         self.lacks: list[list[str]] = self._recipe["lacks"]
         self.curves: list[list[str]] = self._recipe["curves"]
         self.columns = self._recipe["columns"] and tuple(self._recipe["columns"])
+        levels = self._recipe.get("categories") or {}
+        self.categories = {name: tuple(each) for name, each in levels.items()} or None
 
     @property
     def classes(self) -> Any:

@@ -98,7 +98,7 @@ def _of_plans(study: Study, units: int) -> dict[str, Variable]:
     }
     if any(plan.rule.supervised for plan in study.plans):
         variables["labels"] = variable(labels, "unit")
-    if study.plans[0].pools.standardize:
+    if any(plan.pools.rescales for plan in study.plans):
         variables["offset"] = variable(lambda plan, fold: plan.pools.scalings[fold, 0], "feature")
         variables["scale"] = variable(lambda plan, fold: plan.pools.scalings[fold, 1], "feature")
     return variables
@@ -162,6 +162,8 @@ def _provenance(study: Study) -> dict[str, Any]:
         "rows": first.data.given,
         "sampler": int(first.data.sampler is not None),
         "standardized": int(first.pools.standardize),
+        "weighted": int(first.data.weighted),
+        "empty_rows": 0 if first.data.empty is None else int(first.data.empty.sum()),
         "precision": str(first.example.weights.dtype),
         "device": devices.current().device_kind,
         **_versions(),

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import textwrap
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -12,18 +13,20 @@ from jax import Array
 from jaxcomp.core.large_tables import Rescaled
 from jaxcomp.driving import placement, rowwise
 from jaxcomp.driving.divergence import DivergenceWarning
+from jaxcomp.planning.categories import Categories, expanded
 from jaxcomp.planning.data import check_columns, for_model
 from jaxcomp.planning.plan import Plan
 from jaxcomp.planning.study import Request, make_study
 from jaxcomp.rules.base import Rule
+from jaxcomp.rules.calibration import Calibration
 from jaxcomp.state import State
-from jaxcomp.training import cells, single
+from jaxcomp.training import cells, scores, single
 
 if TYPE_CHECKING:
     import xarray
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(repr=False)
 class Run:
     """A trained model, and how it got there.
 
@@ -40,10 +43,15 @@ class Run:
         measured: The curves at each checkpoint reached and their `step`, or a function that
             works them out. Read `history` instead.
         columns: The features' names, if X was a DataFrame. Later ones must keep their order.
-        offset, scale: With `standardize`, `[features]`. The run saw `(X - offset) / scale`.
+        offset, scale: `[features]`, if the run saw `(X - offset) / scale`, as it does with
+            `standardize` or `layers`. The offset of a column that had no values is NaN.
         digest: For a stopped run, digests of its data, by which `resume` knows them again.
         won: A map's `cells`, or a function that works them out, or None.
         moments: For an estimator's run, those of its training rows before and after rescaling.
+        calibration: What `calibrated` gives, or something that works it out.
+        categories: The levels of each of a DataFrame's columns of categories, or None.
+        empty_rows: How many of the training rows had no values, and were left out.
+        source: For a model from `jaxcomp fit`, what each column of its file was for.
     """
 
     rule: Rule
@@ -55,13 +63,17 @@ class Run:
     sampling: str
     rows: int
     checkpoints: list[int]
-    measured: Any = dataclasses.field(repr=False)
+    measured: Any
     columns: tuple[str, ...] | None = None
-    offset: np.ndarray | None = dataclasses.field(default=None, repr=False)
-    scale: np.ndarray | None = dataclasses.field(default=None, repr=False)
-    digest: dict[str, str] | None = dataclasses.field(default=None, repr=False)
-    won: Any = dataclasses.field(default=None, repr=False)
-    moments: Any = dataclasses.field(default=None, repr=False)
+    offset: np.ndarray | None = None
+    scale: np.ndarray | None = None
+    digest: dict[str, str] | None = None
+    won: Any = None
+    moments: Any = None
+    calibration: Any = None
+    categories: Categories | None = None
+    empty_rows: int = 0
+    source: dict[str, Any] | None = None
 
     @classmethod
     def of(cls, rule: Rule, state: State) -> "Run":
@@ -80,26 +92,36 @@ class Run:
             rule, state, None, labels, diverged, 0, "given", 0, [], {"step": np.zeros(0, int)}
         )
 
+    @property
+    def empty_columns(self) -> np.ndarray:
+        """The numbers of the features that had no values in training, and so are left out."""
+        return np.flatnonzero(np.isnan([] if self.offset is None else self.offset))
+
     def rescale(self, X: Any) -> Any:
         """`[rows, features]` in the coordinates of the weights. Without `standardize`, X itself."""
         return X if (rows := self._rescaled(X)) is X else np.asarray(rows)
 
     def _rescaled(self, X: Any) -> Any:
+        X = expanded(X, self.categories, getattr(self.rule, "gaps", False))
         check_columns(X, self.columns)
         if self.scale is None or self.offset is None:
             return X
         return Rescaled(for_model(X, len(self.scale))[:], self.offset, self.scale)
 
     def predict(self, X: Any) -> np.ndarray:
-        """For `[rows, features]` data: labels, winning units, or a Hebbian rule's outputs."""
+        """For `[rows, features]` data: labels, winning units, or a Hebbian rule's outputs.
+
+        A row with no values has no answer: its unit is -1, and its label is None.
+        """
         if self.diverged:
             warnings.warn("predicting with a run that diverged", DivergenceWarning, stacklevel=2)
         answers = rowwise.apply(_respond, self.rule, self.state, self._rescaled(X))
-        return answers if self.labels is None else self.labels[answers]
+        return answers if self.labels is None else rowwise.of_winners(self.labels, answers)
 
     def curves(self) -> dict[str, np.ndarray]:
         """`history` as plain arrays."""
-        self.cells()  # Once both are worked out, the training rows can be freed.
+        self.cells()  # Once all three are worked out, the training rows can be freed.
+        self.calibrated()
         if callable(self.measured):
             self.measured = self.measured()
         return self.measured
@@ -109,6 +131,14 @@ class Run:
         if callable(self.won):
             self.won = self.won()
         return self.won
+
+    def calibrated(self) -> Calibration | None:
+        """For a classifier, the numbers that turn distances into class scores."""
+        if isinstance(self.calibration, scores.Recent):
+            return self.calibration.calibration
+        if callable(self.calibration):
+            self.calibration = self.calibration()
+        return self.calibration
 
     @property
     def history(self) -> "xarray.Dataset":
@@ -126,6 +156,8 @@ class Run:
         stop: int | None = None,
         valid: Any = None,
         order: Any = None,
+        sample_weight: Any = None,
+        class_weight: Any = None,
         progress: bool = True,
     ) -> "Run":
         """Carry a stopped run on, to `stop` or to its planned end, given the same data again."""
@@ -153,14 +185,16 @@ class Run:
             order=order,
             valid=valid,
             sampling=self.sampling if order is None else "shuffle",
-            standardize=self.scale is not None,
-            resumes=True,
+            sample_weight=sample_weight,
+            class_weight=class_weight,
+            scaling=None if self.scale is None else np.array([self.offset, self.scale]),
         )
         (plan,) = make_study(request).plans
         if plan.data.given != self.rows:
             raise ValueError(f"this run trained on {self.rows} rows, but X has {plan.data.given}")
-        for part, digest in digest_of(plan).items():
-            if (self.digest or {}).get(part, digest) != digest:
+        known = {"weights": ""} | (self.digest or {})
+        for part, digest in ({"weights": ""} | digest_of(plan)).items():
+            if known.get(part, digest) != digest:
                 raise ValueError(
                     f"this run was stopped with other {part}; pass the same again, or begin a new "
                     "run with train(..., start=run.state)"
@@ -174,10 +208,29 @@ class Run:
             diverged=outcome.diverged,
             measured=functools.partial(outcome.curves, trajectory, self.curves()),
             won=cells.deferred(plan, outcome.state),
+            calibration=scores.deferred(plan, outcome.state),
         )
 
+    def __repr__(self) -> str:
+        (units, features), name = self.state.weights.shape, type(self.rule).__name__
+        progress = f"{int(self.state.step):,} of {int(self.state.horizon):,} steps"
+        settings = ", ".join(f"{field}={text}" for field, text in self.rule.describe().items())
+        lines = [
+            f"Run of {name}: {units:,} units x {features:,} features, {progress}, seed {self.seed}"
+            + ", diverged" * self.diverged,
+            *textwrap.wrap(settings, 96, max_lines=3),
+        ]
+        if self.labels is not None:
+            lines.append(textwrap.shorten(f"classes: {np.unique(self.labels).tolist()}", 96))
+        if self.empty_rows or len(self.empty_columns):
+            lines.append(
+                f"left out for having no values: {self.empty_rows:,} row(s), "
+                f"{len(self.empty_columns):,} column(s)"
+            )
+        return "\n  ".join(lines)
+
     def __getstate__(self) -> dict[str, Any]:
-        return {"measured": self.curves()} | vars(self)
+        return {"measured": self.curves()} | vars(self) | {"calibration": self.calibrated()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(vars(Run(**state)))  # An earlier release's pickle has fewer fields.
@@ -187,13 +240,14 @@ def digest_of(plan: Plan) -> dict[str, str]:
     """A digest of each part of a plan's data that is the same in either precision."""
     data, given = plan.data, plan.data.given
     parts = {"rows": data.X[:given], "held-out rows": data.X[given:], "order": plan.order}
+    parts["weights"] = plan.pools.weight(0)
     if data.sampler is not None:  # Another machine may round the draws otherwise.
         parts["rows"] = np.round(data.X[:8] / (np.ptp(data.X[:]) or 1), 2)
     elif data.y is not None:
         parts["labels"] = data.y
     return {
         name: hashlib.sha256(
-            np.ascontiguousarray(part, np.float32 if "rows" in name else np.int64).data
+            np.ascontiguousarray(part, np.int64 if name in ("order", "labels") else np.float32).data
         ).hexdigest()
         for name, part in parts.items()
         if part is not None and part.size

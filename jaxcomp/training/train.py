@@ -7,7 +7,7 @@ from typing import Any
 from jaxcomp.driving import placement
 from jaxcomp.planning.study import Request, make_study
 from jaxcomp.rules.base import Rule
-from jaxcomp.training import cells, single
+from jaxcomp.training import cells, scores, single
 from jaxcomp.training.run import Run, digest_of
 
 
@@ -25,6 +25,10 @@ def train(
     sampling: str = "shuffle",
     missing: str | None = None,
     standardize: bool = False,
+    sample_weight: Any = None,
+    class_weight: Any = None,
+    layers: Any = None,
+    layer_weights: Any = None,
     checkpoints: int | Iterable[int] = 10,
     trajectory: bool = False,
     stop: int | None = None,
@@ -35,7 +39,8 @@ def train(
 
     Args:
         rule: A rule with its settings, such as `LVQ1()`.
-        X: `[rows, features]`, or a sampler `key -> (x, label)` for endless synthetic data.
+        X: `[rows, features]`, or a sampler `key -> (x, label)` for endless synthetic data. A
+            DataFrame may have columns of the type "category", or of yes and no.
         y: `[rows]` labels, strings or numbers, for a supervised rule.
         units: How many units. For a supervised rule it may map each label to its count.
         steps: How many updates. By default, a length that suits the rule and the data.
@@ -49,6 +54,14 @@ def train(
         missing: "ignore" leaves NaN cells out of distances and updates. Otherwise they are refused.
         standardize: Whether to center each feature and scale it to variance 1, by the training
             rows. The weights and curves are then in those units, and `predict` takes raw rows.
+        sample_weight: `[rows]`, how much each row counts. Rows are shown in proportion to their
+            weights, which also apply to the start, any scaling, batch passes and the curves.
+        class_weight: A further weight for each label in a mapping, or "balanced" to give all
+            classes the same total.
+        layers: Lists of columns, by name or by number from 0, in a list or a dict. Each layer is
+            scaled to have its share of the variance, and so of the distance, however many columns
+            it has. Any other columns make one more layer, of weight 1.
+        layer_weights: Those shares, in a list or a dict. By default they are equal.
         checkpoints: How many evenly spaced times to measure the curves, or a list of steps.
         trajectory: Whether the history also holds the weights at each checkpoint.
         stop: Stop after this many of the steps. `Run.resume` makes the rest.
@@ -74,11 +87,15 @@ def train(
         sampling=sampling,
         missing=missing,
         standardize=standardize,
+        sample_weight=sample_weight,
+        class_weight=class_weight,
+        layers=layers,
+        layer_weights=layer_weights,
     )
     (plan,) = make_study(request).plans
     with placement.for_training([plan], engine, X, scored=False):
         outcome = single.carry_out(plan, stop, engine, progress)
-    offset, scale = plan.pools.scalings[0] if standardize else (None, None)
+    offset, scale = plan.pools.scalings[0] if plan.pools.rescales else (None, None)
     return Run(
         rule=outcome.plan.settings.rule,
         state=outcome.state,
@@ -95,4 +112,7 @@ def train(
         scale=scale,
         digest=digest_of(plan) if (stop or plan.steps) < plan.steps else None,
         won=cells.deferred(plan, outcome.state),
+        calibration=scores.deferred(plan, outcome.state),
+        categories=plan.data.categories,
+        empty_rows=0 if plan.data.empty is None else int(plan.data.empty[: plan.data.given].sum()),
     )

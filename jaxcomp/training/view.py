@@ -6,6 +6,7 @@ from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 import numpy as np
 
 from jaxcomp.core.large_tables import Rescaled
+from jaxcomp.planning.categories import Categories, expanded
 from jaxcomp.planning.data import check_columns, for_model
 from jaxcomp.planning.scaling import is_unscaled
 from jaxcomp.rules.base import Rule
@@ -39,6 +40,7 @@ class View:
         names: The features' names, or None.
         clusters: `[units]`, each unit's cluster, or None.
         moments: `Run.moments`, if the user has taken the run out of its estimator.
+        categories: The levels of the columns that some of the features stand for, or None.
     """
 
     run: Run
@@ -46,6 +48,7 @@ class View:
     names: tuple[str, ...] | None = None
     clusters: np.ndarray | None = None
     moments: tuple[np.ndarray, np.ndarray] | None = None
+    categories: Categories | None = None
 
     @classmethod
     def of(cls, model: "Trained") -> Self:
@@ -62,7 +65,7 @@ class View:
                 None if model.scale is None or model.offset is None else (model.offset, model.scale)
             )
             bare = model if scaling is None else dataclasses.replace(model, offset=None, scale=None)
-            return cls(bare, scaling, columns, moments=model.moments)
+            return cls(bare, scaling, columns, moments=model.moments, categories=model.categories)
         if isinstance(model, Fitted):
             names = getattr(model, "feature_names_in_", None)
             return cls(
@@ -70,6 +73,7 @@ class View:
                 (model.offset_, model.scale_),
                 None if names is None else tuple(names),
                 getattr(model, "unit_clusters_", None),
+                categories=getattr(model, "categories_", None),
             )
         if hasattr(model, "rescale"):
             raise ValueError(f"this {type(model).__name__} is not fitted yet; call fit first")
@@ -86,13 +90,12 @@ class View:
 
     def table(self, X: Any) -> np.ndarray:
         """X as `[rows, features]` numbers, once its columns are known to be the model's."""
-        self._check_names(X)
-        return for_model(X, self.run.state.weights.shape[1])[:]
+        return for_model(self._checked(X), self.run.state.weights.shape[1])[:]
 
     def rows(self, X: Any) -> Any:
         """`[rows, features]` in the data's own units, put in the coordinates of the run."""
         if self.scaling is None:
-            self._check_names(X)
+            X = self._checked(X)
             if self.moments is not None and is_unscaled(self.table(X), *self.moments):
                 raise ValueError(
                     "these rows are in the data's own units, but an estimator's run_ trained on "
@@ -109,6 +112,11 @@ class View:
         return np.asarray(rows) * scale + offset
 
     @property
+    def empty_columns(self) -> np.ndarray:
+        """The numbers of the features that had no values in training."""
+        return np.flatnonzero(np.isnan([] if self.scaling is None else self.scaling[0]))
+
+    @property
     def has_prototypes(self) -> bool:
         """Whether the units are points among the data, and not a Hebbian rule's directions."""
         return isinstance(self.run.rule, PrototypeRule)
@@ -119,13 +127,15 @@ class View:
         weights = self.run.state.weights
         return self.points(weights) if self.has_prototypes else np.asarray(weights)
 
-    def _check_names(self, X: Any) -> None:
-        """Refuse the columns that the model's own `predict` would."""
+    def _checked(self, X: Any) -> Any:
+        """X with its categories as features. It refuses what the model's own `predict` would."""
+        X = expanded(X, self.categories, getattr(self.run.rule, "gaps", False))
         check_columns(X, self.run.columns or self.names)
         if self.scaling is not None and self.names is not None:
             for name in getattr(X, "columns", ()):
                 if isinstance(name, str) and name not in self.names:
                     raise ValueError(f"X has a column {name!r}, which the model was not fitted on")
+        return X
 
 
 #: What every function of `metrics`, `maps` and `plots` takes as its `run`.

@@ -70,7 +70,9 @@ def from_matrix(
         if features == list(range(X.shape[1])):
             numbers = X.astype(float, order="C", copy=False)
         else:
-            numbers = np.stack([columns[column] for column in features], axis=1, dtype=float)
+            numbers = np.empty((len(X), len(features)))
+            for at, column in enumerate(features):
+                numbers[:, at] = columns[column]
         return Cells(numbers, {column: columns[column] for column in others}, place)
 
     return Sheet(

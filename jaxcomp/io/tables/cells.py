@@ -43,10 +43,6 @@ class Notation(NamedTuple):
             return None
         return float(plain.replace(match["separator"] or " ", "").replace(self.mark, "."))
 
-    def rival(self) -> "Notation":
-        """The notation with the other mark."""
-        return Notation(_OTHER_MARK[self.mark], True)
-
 
 _POINT, _COMMA = Notation(".", True), Notation(",", True)
 
@@ -65,9 +61,6 @@ def notation(cells: Iterable[str], customary: str) -> Notation:
         return _POINT if lead > 0 else _COMMA
     for cell, fit in zip(marked, fits, strict=True):
         if all(fit) and customary not in cell:
-            raise OptionNeeded(
-                f"{cell!r} could be a fraction or thousands; name the decimal mark: {{option}}",
-                "decimal",
-                _OTHER_MARK[customary],
-            )
+            message = f"{cell!r} could be a fraction or thousands; name the decimal mark: "
+            raise OptionNeeded(message + "{option}", {"decimal": _OTHER_MARK[customary]})
     return Notation(customary, False)

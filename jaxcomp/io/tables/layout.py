@@ -34,24 +34,36 @@ class Layout(NamedTuple):
         names: Each column's name by position. Empty margins are not columns.
         body: The first rows of data.
         text: A cell from each column that holds more text than numbers.
+        aside: A first column of row names, as R's `write.table` writes them.
     """
 
     titles: list[Row]
     names: dict[int, str]
     body: list[Row]
     text: dict[int, str]
+    aside: set[int]
+
+    @property
+    def may_be_one_column(self) -> bool:
+        """Whether a name above rows such as 1,5 was taken for a title above two columns."""
+        titled = bool(self.titles) and not self.titles[-1].cells[0].startswith("#")
+        digits = all(cell.lstrip("-").isdecimal() for row in self.body for cell in row.cells)
+        return titled and digits and len(self.names) < 3 and not any(self.names.values())
+
+
+def is_padded(rows: list[Row]) -> bool:
+    """Whether all rows fill as many cells, and only the few that are longer have empty ones."""
+    longer = sum(len(row.cells) > len(row.filled) for row in rows if row.cells[-1])
+    return len({len(row.filled) for row in rows}) == 1 and 0 < longer < len(rows) / 2
 
 
 def find(rows: list[Row], header: bool | None, wanted: Collection[str]) -> Layout:
-    """Lay out a file's first rows. A header is the row with text where the rest have numbers.
+    """Lay out a file's first rows, given any word from the user on a header or its names.
 
-    Args:
-        rows: The first rows.
-        header: Whether there is a header, if the user has said.
-        wanted: Names that the user expects of columns, which give a header away.
+    A header is the row with text where the rest have numbers.
     """
     # A cell counts 1 as a number, -1 as text and 0 as a gap.
-    kinds = np.zeros((len(rows), max(len(row.cells) for row in rows)), int)
+    kinds = np.zeros((len(rows), max((len(row.cells) for row in rows), default=0)), int)
     for kind, row in zip(kinds, rows, strict=True):
         values = map(cells.value, row.cells)
         kind[: len(row.cells)] = [-1 if v is None else not math.isnan(v) for v in values]
@@ -59,10 +71,12 @@ def find(rows: list[Row], header: bool | None, wanted: Collection[str]) -> Layou
     voters = with_numbers[len(with_numbers) // 2 :]
     votes = kinds[voters].sum(axis=0)
     numbers, words = (kinds[:, votes > 0] > 0).sum(axis=1), (kinds[:, votes > 0] < 0).sum(axis=1)
+    if not numbers.any() and header and len(rows) > 1:  # Every column may hold categories.
+        body = rows[1:]
+        return Layout([], _names(rows[0].cells, body), body, dict(enumerate(body[0].cells)), set())
     if not numbers.any():
-        raise ValueError(
-            "there are no rows of numbers, parted by commas, semicolons, tabs or spaces"
-        )
+        problem = "there are no rows of numbers, parted by commas, semicolons, tabs or spaces"
+        raise OptionNeeded(problem + "; for names above categories, use {option}", {"header": True})
     first = int((numbers > numbers.max() / 2).argmax())  # The first row that is plainly data.
 
     def likeness(at: int) -> tuple[int, int, bool]:
@@ -86,7 +100,10 @@ def find(rows: list[Row], header: bool | None, wanted: Collection[str]) -> Layou
         raise ValueError("there are no rows below the header")
     examples = voters[kinds[voters].argmin(axis=0)]
     text = {int(at): rows[examples[at]].cells[at] for at in np.flatnonzero(votes < 0)}
-    return Layout(titles, _names(heading, body), body, text)
+    firsts = {row.cells[0] for row in body if row.filled[-1] == len(heading) > 0}
+    named_rows = len(firsts) == len(body) and (0 in text or all(map(str.isdecimal, firsts)))
+    names = _names([""] * named_rows + heading, body)
+    return Layout(titles, names, body, text, {0} if named_rows else set())
 
 
 def _is_title(row: Row, data: Row) -> bool:
@@ -105,11 +122,8 @@ def _names_are_numbers(rows: list[Row], words: int, wanted: Collection[str]) -> 
     if any(key(name) in written for name in wanted if cells.value(name) is None):
         return True
     if len(rows) > 1 and (words or _is_series(*rows[:2])):
-        raise OptionNeeded(
-            f"line {rows[0].end} could be names or data; use {{option}} or {{opposite}}",
-            "header",
-            True,
-        )
+        message = f"line {rows[0].end} could be names or data; use {{option}} or {{opposite}}"
+        raise OptionNeeded(message, {"header": True})
     return False
 
 

@@ -81,7 +81,7 @@ class Codebook:
 def read_dat(path: str | os.PathLike[str], encoding: str | None = None) -> Samples:
     """Read a data file. Name its encoding if that is not Unicode or Western Windows."""
     with naming(path):
-        return parse(text.decode(Path(path).read_bytes(), encoding).lines())[1]
+        return parse(text.decode(Path(path).read_bytes(), encoding)[0])[1]
 
 
 def read_cod(path: str | os.PathLike[str], encoding: str | None = None) -> Codebook:
@@ -89,7 +89,7 @@ def read_cod(path: str | os.PathLike[str], encoding: str | None = None) -> Codeb
     from jaxcomp.grid import Grid  # It loads JAX, which reading data does not need.
 
     with naming(path):
-        header, units = parse(text.decode(Path(path).read_bytes(), encoding).lines())
+        header, units = parse(text.decode(Path(path).read_bytes(), encoding)[0])
         if header["topology"] is None:
             return Codebook(units.X, units.all_labels, None, None)
         rows, columns = int(header["rows"]), int(header["columns"])
@@ -157,11 +157,11 @@ def write_cod(
     _write(path, kind, table, _labels(labels, len(table)))
 
 
-def parse(lines: Iterable[str]) -> tuple[re.Match[str], Samples]:
+def parse(content: str) -> tuple[re.Match[str], Samples]:
     """The header and the rows of either kind of file."""
     rows = (
         (number, words)
-        for number, line in enumerate(lines, start=1)
+        for number, line in enumerate(content.split("\n"), start=1)
         if not line.startswith("#") and (words := line.split())
     )
     number, words = next(rows, (0, []))
@@ -191,6 +191,12 @@ def parse(lines: Iterable[str]) -> tuple[re.Match[str], Samples]:
         raise ValueError("there are no rows below the header")
     X = np.frombuffer(values).reshape(-1, features)
     return header, Samples(X, labels, np.array(weight), fixed, np.array(numbers))
+
+
+def feature_names(content: str) -> list[str] | None:
+    """The names on a line that begins with `#n`, as MATLAB's SOM Toolbox writes them."""
+    found = re.search(r"^#n[ \t](.*)", content[:100_000], re.MULTILINE)
+    return None if found is None else found[1].split()
 
 
 def _values(words: list[str], features: int) -> list[float]:

@@ -1,25 +1,22 @@
 """Features and labels from a user's file."""
 
+import contextlib
 import dataclasses
-import errno
 import os
-from collections import Counter
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from jaxcomp.core import checks
-from jaxcomp.io.tables import arrays, datasets, screening
+from jaxcomp.io.tables import decisions, screening
+from jaxcomp.io.tables.cells import GAPS, value
+from jaxcomp.io.tables.choosing import Column, Roles, label_needed
 from jaxcomp.io.tables.errors import OptionNeeded, naming
-from jaxcomp.io.tables.sheet import Sheet, counted, listing
-
-#: A column's name, or its number from 1.
-Column = str | int
-
-_WORKBOOKS = ".xlsx", ".xlsm", ".xls", ".ods", ".numbers"
-#: Reading text takes up to this many times the file's size.
-_READING_COST = 8
+from jaxcomp.io.tables.formats import open_sheet
+from jaxcomp.io.tables.sheet import Cells, Sheet, counted, listing
+from jaxcomp.planning import categories as coding
+from jaxcomp.planning.categories import Categories
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,12 +25,15 @@ class Table:
 
     Attributes:
         X: `[rows, features]` in float64. A gap is NaN.
-        y: `[rows]` labels, or None.
+        y: `[rows]` labels or targets, or None.
         features: The name of each column of X. Where the file gives none, it is "column N".
-        label: The name of the label column, or None.
+        label: The name of y's column, or None.
         named: Whether the file names its features.
         kept: The `[rows]` columns that `keep` asked for, as they are written, by name.
         notes: What was skipped, assumed or doubtful, in words for the user.
+        weight: `[rows]`, how much each row counts, or None.
+        categories: The levels of each column that features such as "soil=clay" stand for.
+        source: What each column was for. Pass it as `like` to read another file in the same way.
     """
 
     X: np.ndarray
@@ -43,6 +43,19 @@ class Table:
     named: bool
     kept: dict[str, np.ndarray]
     notes: list[str]
+    weight: np.ndarray | None = None
+    categories: Categories = dataclasses.field(default_factory=dict)
+    source: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    @property
+    def frame(self) -> Any:
+        """X as a DataFrame with its columns of categories, whose coding a model then keeps."""
+        return coding.collapsed(self.X, self.features, self.categories)
+
+    def check_classes(self) -> None:
+        """Refuse labels that are a measurement, unless they were named as categorical."""
+        if not self.source["stated"]:
+            screening.check_classes(np.asarray(self.y), str(self.label))
 
 
 def read_table(
@@ -50,15 +63,20 @@ def read_table(
     label: Column | None = None,
     *,
     labeled: bool = False,
+    target: Column | None = None,
+    weight: Column | None = None,
+    categorical: Column | Sequence[Column] = (),
     drop: Column | Sequence[Column] = (),
     features: Sequence[str] | int | None = None,
+    like: Mapping[str, Any] | None = None,
     keep: Sequence[Column] = (),
     missing: str | None = None,
+    sheet: str | None = None,
     header: bool | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> Table:
-    """Read a CSV, TSV, .npy, .npz or .dat file, or a built-in data set.
+    """Read a CSV, TSV, workbook, Parquet, ARFF, .npy, .npz or .dat file, or a built-in data set.
 
     No row or column is left out silently, and a file that could mean two things is refused with
     the option that settles it. A column is given by name, in any letter case, or by number from 1.
@@ -67,12 +85,18 @@ def read_table(
         path: A file, or one of "iris", "wine", "digits" and "breast_cancer".
         label: The column of labels. Built-in data sets, .dat files and .npz files with an array y
             bring their own, unless that column is dropped.
-        labeled: Whether to refuse a table that has no labels.
+        labeled: Whether to refuse a table that has no classes.
+        target: In place of labels, a column of numbers to predict.
+        weight: The column that says how much each row counts. A .dat file may bring its own.
+        categorical: Columns of categories. Those of yes and no need not be listed.
         drop: Columns to leave out. Every other column must hold numbers.
         features: For new rows, the features that a model expects: their names, which are picked
             out and put in order, or just how many.
+        like: For new rows, the `source` of the table that the model learned. It gives the features
+            and their categories, and the labels if they are there.
         keep: Columns to hand back as they are written, such as an identifier.
         missing: "ignore" reads empty cells as NaN. Otherwise they are refused.
+        sheet: The name of a workbook's sheet, if several have cells.
         header: Whether the first row names the columns. By default, it does if it holds text.
         decimal: The decimal mark, "." or ",". By default the numbers show which.
         encoding: The text encoding, such as "cp1250", if it is not Unicode or Western Windows.
@@ -81,139 +105,125 @@ def read_table(
         checks.choice("missing", missing, ["ignore"])
     if decimal is not None:
         checks.choice("decimal", decimal, [".", ","])
-    drop = [drop] if isinstance(drop, Column) else drop
-    expected = [] if isinstance(features, int | None) else list(features)
-    wanted = [name for name in (label, *drop, *keep, *expected) if isinstance(name, str)]
+    if label is not None and target is not None:
+        raise ValueError("give a label or a target, not both")
+    drop, categorical = ([one] if isinstance(one, Column) else one for one in (drop, categorical))
+    expected = like["features"] if like else features
+    names = [] if isinstance(expected, int | None) else expected
+    mentioned = label, target, weight, *drop, *keep, *categorical, *names
+    wanted = [name for name in mentioned if isinstance(name, str)]
     with naming(path):
-        sheet = _open(os.fspath(path), header, decimal, encoding, wanted)
-        dropped, kept = {sheet.find(name) for name in drop}, [sheet.find(name) for name in keep]
-        own = None if sheet.label in dropped else sheet.label
-        labels = own if label is None else sheet.find(label)
-        if labeled and labels is None:
-            raise _label_needed(sheet, dropped)
-        free = [column for column in sheet.names if column not in dropped and column != labels]
-        named = any(sheet.names[column] for column in free if column not in sheet.aside)
-        if features is None:
-            chosen = _every_feature(sheet, free, named)
-        elif expected and named:
-            chosen = _by_name(sheet, free, expected)
-        else:
-            chosen = _by_position(
-                sheet, free, kept, features if isinstance(features, int) else len(expected)
+        opened = open_sheet(os.fspath(path), sheet, header, decimal, encoding, wanted)
+        roles = Roles(opened, label, target, weight, categorical, drop, keep)
+        if labeled and (roles.y is None or roles.measured):
+            raise label_needed(opened, roles.dropped)
+        table = _table(opened, roles, roles.features(expected, like or {}), missing is not None)
+        if labeled:
+            table.check_classes()
+        return table
+
+
+def _table(sheet: Sheet, roles: Roles, chosen: list[int], gaps: bool) -> Table:
+    if roles.known is None:
+        worded = [at for at in chosen if at in sheet.text or at in roles.categorical]
+    else:
+        worded = [at for at in chosen if at in sheet.text or roles.names[at] in roles.known]
+    numeric = [at for at in chosen if at not in worded]
+    extra = [at for at in (roles.y if roles.measured else None, roles.weight) if at is not None]
+    if roles.optional:  # A later file's answers may be anything, such as "to do".
+        extra = [at for at in extra if at != roles.y]
+    y_as_written = [] if roles.y is None or roles.y in extra else [roles.y]
+    cells = sheet.take(numeric + extra, roles.kept + worded + y_as_written)
+    sheet.notes += cells.notes
+    screening.check_finite(sheet, cells, numeric + extra)
+    X = cells.X[:, : len(numeric)]
+    levels, blocks = _categories(sheet, cells, roles, worded, gaps)
+    absent = np.isnan(np.hstack([X, *(block[:, :1] for block in blocks.values())]) if blocks else X)
+    present, training = [*numeric, *blocks], roles.known is None
+
+    needed = list(decisions.of_text(sheet, cells, [at for at in worded if at not in blocks]))
+    needed += decisions.of_strays(sheet, cells)
+    needed += decisions.of_numbers(sheet, X, numeric, roles.named) if training else ()
+    settled = [sheet.handle(at) in (d.value[0] for d in needed) for at in present] if needed else []
+    absent[:, np.flatnonzero(settled)] = False
+    needed += () if gaps else decisions.of_gaps(sheet, cells, absent, present, training)
+    decisions.settle(needed)
+
+    if training:
+        screening.check_no_total(cells, X)
+        empty = set(np.compress(absent.all(axis=0), present).tolist())
+        if len(empty) == len(chosen):
+            raise ValueError("no feature has any values")
+        if empty:
+            names = listing(map(sheet.name, sorted(empty)))
+            sheet.notes.append(f"left out {counted(len(empty), 'column')} with no values: {names}")
+            chosen = [at for at in chosen if at not in empty]
+    if (blank := absent.all(axis=1)).any():
+        fate = "left out" if training else "no answer for"
+        rows, first = counted(blank.sum(), "row"), cells.place(blank.argmax())
+        sheet.notes.append(f"{fate} {rows} with no values, from {first}")
+    if chosen != numeric:
+        parts = dict(zip(numeric, X.T[:, :, None], strict=True)) | blocks
+        X = np.hstack([parts[at] for at in chosen])
+    numbers = dict(zip(extra, cells.X.T[len(numeric) :], strict=True))
+    y, weight = _answers(sheet, cells, roles, numbers), None
+    if roles.weight is not None:
+        weight = screening.complete(cells, numbers[roles.weight], sheet.name(roles.weight), 0)
+    label = None if y is None or roles.y is None else sheet.name(roles.y)
+    columns = [roles.names[at] for at in chosen]
+    source: dict[str, Any] = {"features": columns, "categories": levels, "label": label}
+    source |= {"stated": roles.y in roles.categorical}
+    source |= {"measured": roles.measured, "named": roles.named, "width": len(sheet.names)}
+    return Table(
+        X=np.ascontiguousarray(X),
+        y=y,
+        features=[name for column in columns for name in coding.features_of(column, levels)],
+        label=label,
+        named=roles.named,
+        kept={sheet.name(column): cells.verbatim[column] for column in roles.kept},
+        notes=sheet.notes,
+        weight=weight,
+        categories=levels,
+        source=source,
+    )
+
+
+def _categories(
+    sheet: Sheet, cells: Cells, roles: Roles, columns: list[int], gaps: bool
+) -> tuple[Categories, dict[int, np.ndarray]]:
+    """The levels and the `[rows, features]` of those of the columns that hold categories."""
+    levels, blocks = {}, {}
+    for column in columns:
+        name, written = roles.names[column], cells.verbatim[column].astype(str).tolist()
+        blanks = {cell for cell in set(written) if cell.strip() in GAPS - {"None"}}
+        if roles.known is not None and name in roles.known:
+            levels[name] = tuple(roles.known[name])
+        elif roles.known is not None:
+            raise ValueError(
+                f"the model needs numbers in {sheet.name(column)!r}, not {sheet.text[column]!r:.40}"
             )
-        if unused := sorted(set(free) - {*chosen, *kept}):
-            sheet.notes.append(f"left out {listing(map(sheet.name, unused))}")
-
-        cells = sheet.take(chosen, kept if labels is None else [*kept, labels])
-        sheet.notes += cells.notes
-        if features is None:
-            screening.for_training(sheet, cells, chosen)
-        screening.values(sheet, cells, chosen, gaps=missing is not None)
-        return Table(
-            X=cells.X,
-            y=None if labels is None else screening.labels(sheet, cells, labels),
-            features=[sheet.name(column) for column in chosen],
-            label=None if labels is None else sheet.name(labels),
-            named=named,
-            kept={sheet.name(column): cells.verbatim[column] for column in kept},
-            notes=sheet.notes,
-        )
+        elif column in roles.categorical or coding.are_answers(set(written) - blanks):
+            levels[name] = coding.levels_of(set(written) - blanks, name)
+            coded = listing(coding.features_of(name, levels), 4)
+            sheet.notes.append(f"{name!r} became {coded}, as 1 or 0")
+        else:
+            continue
+        values = [None if cell in blanks else cell for cell in written]
+        blocks[column] = coding.indicators(values, levels[name], name, gaps)
+    return levels, blocks
 
 
-def _open(
-    name: str, header: bool | None, decimal: str | None, encoding: str | None, wanted: list[str]
-) -> Sheet:
-    path = Path(name)
-    if name in datasets.DATASETS and not path.is_file():
-        return arrays.from_columns(datasets.columns(name), datasets.DATASETS[name])
-    if not path.exists():
-        known = "" if path.suffix else f"; the built-in data sets are {listing(datasets.DATASETS)}"
-        raise FileNotFoundError(errno.ENOENT, f"No such file{known}", name)
-    suffix = path.suffix.lower()
-    if suffix in (".npy", ".npz"):
-        return arrays.read(path)
-    if suffix in _WORKBOOKS:
-        raise ValueError("workbooks cannot be read; save the sheet as CSV")
-
-    from jaxcomp.io.tables import (  # Like pandas below, chardet is loaded only when needed.
-        pak,
-        text,
-    )
-
-    size = _READING_COST * path.stat().st_size
-    checks.fits_in_memory(f"reading {name}", size, "use fewer rows, or a .npy file")
-    content = text.decode(path.read_bytes(), encoding)
-    if suffix not in (".dat", ".cod"):
-        from jaxcomp.io.tables import delimited
-
-        return delimited.read(content, header, decimal, wanted)
-    _, rows = pak.parse(content.lines())
-    beside = {} if (y := rows.y) is None else {"label": y}
-    names, label = [""] * rows.X.shape[1], "label" if beside else None
-    sheet = arrays.from_matrix(rows.X, names, beside, label, lambda row: f"line {rows.lines[row]}")
-    sheet.notes += content.notes
-    if rows.fixed or (rows.weight != 1).any() or max(map(len, rows.all_labels)) > 1:
-        sheet.notes.append("left out weight=, fixed= and any label after a row's first")
-    return sheet
-
-
-def _label_needed(sheet: Sheet, dropped: set[int]) -> OptionNeeded:
-    columns = [column for column in sheet.names if column not in dropped] or list(sheet.names)
-    likeliest = max(columns, key=lambda column: (column in sheet.text, column))
-    message = (
-        f"which of {listing(map(sheet.name, columns))} holds the labels? Say, as in {{option}}"
-    )
-    return OptionNeeded(message, "label", sheet.handle(likeliest))
-
-
-def _every_feature(sheet: Sheet, free: list[int], named: bool) -> list[int]:
-    chosen = [column for column in free if column not in sheet.aside]
-    if not chosen:
-        raise ValueError("no column is left to be a feature")
-    if text := [column for column in chosen if column in sheet.text]:
-        raise OptionNeeded(
-            f"features must be numbers, but there is text in {listing(map(sheet.name, text))}, "
-            f"such as {sheet.text[text[0]][:40]!r}; unless it is the label, use {{option}}",
-            "drop",
-            [sheet.handle(column) for column in text[:8]],
-        )
-    if named and (nameless := [column for column in chosen if not sheet.names[column]]):
-        raise OptionNeeded(
-            f"column {nameless[0] + 1} has no name; give it one or, if it numbers the rows, "
-            "use {option}",
-            "drop",
-            [sheet.handle(column) for column in nameless],
-        )
-    for name, times in Counter(map(sheet.name, chosen)).items():
-        if times > 1:
-            raise ValueError(f"{times} columns are called {name!r}; give each its own name")
-    return chosen
-
-
-def _by_name(sheet: Sheet, free: list[int], expected: list[str]) -> list[int]:
-    chosen: dict[str, int] = {}
-    unclaimed = set(free)
-    # Exact names choose first, so that "x" cannot stand in for a missing "X" as well.
-    exact = set(sheet.names.values())
-    for name in sorted(expected, key=lambda name: name not in exact):
-        if (column := sheet.called(name)) is not None and column in unclaimed:
-            chosen[name] = column
-            unclaimed.remove(column)
-    if absent := [name for name in expected if name not in chosen]:
-        raise ValueError(
-            f"the model needs {listing(absent)}, but the columns are "
-            f"{listing(map(sheet.name, free))}"
-        )
-    return [chosen[name] for name in expected]
-
-
-def _by_position(sheet: Sheet, free: list[int], kept: list[int], count: int) -> list[int]:
-    chosen = [column for column in free if column not in sheet.aside and column not in sheet.text]
-    if len(chosen) != count:
-        chosen = [column for column in chosen if column not in kept]
-    if len(chosen) != count:
-        raise ValueError(
-            f"it has {counted(len(chosen), 'column')} of numbers, but the model needs {count} and "
-            f"cannot match them by name{'; drop the others' if len(chosen) > count else ''}"
-        )
-    return chosen
+def _answers(sheet: Sheet, cells: Cells, roles: Roles, numbers: dict[int, np.ndarray]) -> Any:
+    """The labels or targets, or None. Those that only an earlier table points to may be unfit."""
+    if roles.y is None:
+        return None
+    if roles.y in numbers:
+        return screening.complete(cells, numbers[roles.y], sheet.name(roles.y))
+    with contextlib.suppress(*[OptionNeeded] * roles.optional):
+        if not roles.measured:
+            return screening.labels(sheet, cells, roles.y)
+        found = np.array([value(str(cell)) for cell in cells.verbatim[roles.y]], float)
+        if np.isfinite(found).all():
+            return found
+    sheet.notes.append(f"left out {sheet.name(roles.y)!r}, which lacks some of its answers")
+    return None

@@ -5,11 +5,12 @@ import unicodedata
 
 import numpy as np
 
-from jaxcomp.io.tables.cells import NOT_AVAILABLE
+from jaxcomp.io.tables.cells import NOT_AVAILABLE, value
 from jaxcomp.io.tables.errors import OptionNeeded
 from jaxcomp.io.tables.sheet import Cells, Sheet, counted, key, listing
 
-_IDENTIFIER = re.compile(r"(?i:(\b|_)(id|nr|no|number|index|row|unnamed)(\b|_))|I[dD]$|#")
+#: Labels that are numbers are a measurement past so many values: with fractions, and without.
+_MOST_FRACTIONAL, _MOST_WHOLE = 11, 20
 _WHOLE = re.compile(r"(0|-?[1-9]\d{0,17})([.,]0+)?", re.ASCII)
 
 
@@ -35,10 +36,24 @@ def labels(sheet: Sheet, cells: Cells, column: int) -> np.ndarray:
             f"{cells.place(int(absent.argmax()))} has no label in {name!r} "
             f"({counted(absent.sum(), 'such row')} in all); fill it in, or do without labels: "
             "{option}",
-            "drop",
-            [sheet.handle(column)],
+            {"drop": [sheet.handle(column)]},
         )
     return y
+
+
+def check_classes(y: np.ndarray, handle: str) -> None:
+    """Refuse labels that are a measurement, whose values a classifier would learn by heart."""
+    classes = np.unique(y).tolist()
+    numbers = [value(label) if isinstance(label, str) else label for label in classes]
+    if not all(isinstance(number, int | float) for number in numbers):
+        return
+    fractional = any(number % 1 for number in numbers if number)
+    if len(classes) > (_MOST_FRACTIONAL if fractional else max(_MOST_WHOLE, len(y) / 2)):
+        raise ValueError(
+            f"{handle!r} has {len(classes):,} different numbers, such as {classes[0]} and "
+            f"{classes[-1]}, so it is a measurement. To predict it, name it as the target and "
+            "not the label; if they are classes after all, name it as categorical too"
+        )
 
 
 def _doubts(classes: set[str], name: str) -> list[str]:
@@ -50,51 +65,28 @@ def _doubts(classes: set[str], name: str) -> list[str]:
     return doubts + [f"{listing(texts)} count as different classes" for texts in alike[:3]]
 
 
-def values(sheet: Sheet, cells: Cells, features: list[int], gaps: bool) -> None:
-    """Refuse infinities, rows with no values and, unless `gaps`, any empty cell."""
-    if np.isfinite(cells.X).all():
-        return
-    absent, infinite = np.isnan(cells.X), np.isinf(cells.X)
-    if infinite.any():
-        place, name = _first(sheet, cells, features, infinite)
-        raise ValueError(f"{place} has an infinite value in {name!r}")
-    if (empty := absent.all(axis=1)).any():
-        raise ValueError(f"{cells.place(int(empty.argmax()))} has no values; delete it")
-    if not gaps:
-        place, name = _first(sheet, cells, features, absent)
-        raise OptionNeeded(
-            f"{place} has no value in {name!r} ({counted(absent.sum(), 'gap')} in all); "
-            "{option} leaves gaps out of distances and updates",
-            "missing",
-            "ignore",
-        )
+def check_finite(sheet: Sheet, cells: Cells, columns: list[int]) -> None:
+    """Refuse infinities among the numbers of these columns."""
+    if (infinite := np.isinf(cells.X)).any():
+        row, at = divmod(int(infinite.argmax()), len(columns))
+        raise ValueError(f"{cells.place(row)} has an infinite value in {sheet.name(columns[at])!r}")
 
 
-def _first(sheet: Sheet, cells: Cells, features: list[int], mask: np.ndarray) -> tuple[str, str]:
-    row, column = divmod(int(mask.argmax()), len(features))
-    return cells.place(row), sheet.name(features[column])
+def complete(cells: Cells, values: np.ndarray, name: str, least: float = -np.inf) -> np.ndarray:
+    """A column of targets or of weights, once it is known to have no gap and nothing too low."""
+    if (wrong := ~(values >= least)).any():
+        fault = "no value" if np.isnan(values[wrong][0]) else "a negative weight"
+        raise ValueError(f"{cells.place(int(wrong.argmax()))} has {fault} in {name!r}")
+    return values.copy()
 
 
-def for_training(sheet: Sheet, cells: Cells, features: list[int]) -> None:
-    """Refuse what would spoil training: an empty column, a row of totals, or row numbers."""
-    X = cells.X
-    if empty := [features[at] for at in np.flatnonzero(np.isnan(np.fmax.reduce(X)))]:
-        raise OptionNeeded(
-            f"there are no values in {listing(map(sheet.name, empty))}; use {{option}}",
-            "drop",
-            [sheet.handle(column) for column in empty],
-        )
-    if len(X) < 5 or not np.isfinite(X[-1]).any() or np.isinf(X).any():
+def check_no_total(cells: Cells, X: np.ndarray) -> None:
+    """Refuse a last row that is the sum of the others."""
+    if len(X) < 5 or np.isnan(X[-1]).all():
         return
     last, above = X[-1], X[:-1]
-    totals = np.isclose(last, above.sum(axis=0, where=~np.isnan(above)), rtol=1e-3, atol=0)
-    outsized = last > 1.5 * np.fmax.reduce(above)
+    with np.errstate(over="ignore", invalid="ignore"):
+        totals = np.isclose(last, above.sum(axis=0, where=~np.isnan(above)), rtol=1e-3, atol=0)
+        outsized = last > 1.5 * np.fmax.reduce(above)
     if (totals | np.isnan(last)).all() and (outsized & (last > 0)).any():
         raise ValueError(f"{cells.place(len(X) - 1)} is the total of the rows above; delete it")
-    for at in np.flatnonzero((X[-1] - X[0] == len(X) - 1) & (len(X) >= 10)):
-        if (np.diff(X[:, at]) == 1).all():
-            name = sheet.name(features[at])
-            if _IDENTIFIER.search(name):
-                message = f"{name!r} only numbers the rows, and would mislead; use {{option}}"
-                raise OptionNeeded(message, "drop", [name])
-            sheet.notes.append(f"{name!r} counts the rows, yet is a feature unless it is dropped")

@@ -4,10 +4,12 @@ import dataclasses
 import difflib
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+
+from jaxcomp.io.tables.cells import Notation
 
 
 class Cells(NamedTuple):
@@ -18,12 +20,42 @@ class Cells(NamedTuple):
         verbatim: Further `[rows]` columns by position, as they are written.
         place: Where a row is to be found in the file, such as "line 12".
         notes: What the user should know about the rows.
+        strays: For each feature with a cell that is no number, the first one's row and its text.
     """
 
     X: np.ndarray
     verbatim: dict[int, np.ndarray]
     place: Callable[[int], str]
     notes: Sequence[str] = ()
+    strays: Mapping[int, tuple[int, str]] = {}
+
+    @classmethod
+    def of(
+        cls,
+        frame: Any,
+        features: list[int],
+        others: list[int],
+        notation: Notation,
+        unit: str,
+        notes: Sequence[str] = (),
+    ) -> Self:
+        """Some columns of a DataFrame, whose index counts in this unit, such as "line"."""
+        X, strays = np.empty((len(features), len(frame))), {}
+        for values, column in zip(X, features, strict=True):
+            if frame[column].dtype.kind in "biuf":
+                values[:] = frame[column].to_numpy(float, na_value=np.nan)
+                continue
+            codes, distinct = frame[column].factorize()
+            numbers = [notation.number(str(cell)) for cell in distinct]
+            if None in numbers:
+                code = numbers.index(None)
+                strays[column] = int((codes == code).argmax()), str(distinct[code])
+            values[:] = np.array([*(0 if n is None else n for n in numbers), np.nan])[codes]
+        verbatim = {
+            at: frame[at].astype(str).where(frame[at].notna(), "").to_numpy(object) for at in others
+        }
+        X = np.ascontiguousarray(X.T)
+        return cls(X, verbatim, lambda row: f"{unit} {frame.index[row]}", notes, strays)
 
 
 @dataclasses.dataclass
@@ -36,6 +68,7 @@ class Sheet:
         text: A cell from each column that is known not to hold numbers.
         aside: The columns that are features only on request.
         label: The column that the format itself marks as labels.
+        weight: The column that it marks as the rows' weights.
         notes: What the user should know about how the file was read.
     """
 
@@ -44,6 +77,7 @@ class Sheet:
     text: dict[int, str] = dataclasses.field(default_factory=dict)
     aside: set[int] = dataclasses.field(default_factory=set)
     label: int | None = None
+    weight: int | None = None
     notes: list[str] = dataclasses.field(default_factory=list)
 
     def __post_init__(self) -> None:

@@ -1,7 +1,6 @@
 """A user's text file, in whatever encoding it was saved."""
 
 import io
-from typing import NamedTuple
 
 import chardet
 
@@ -11,30 +10,16 @@ from jaxcomp.io.tables.errors import OptionNeeded
 _ENCODINGS = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"
 
 
-class Text(NamedTuple):
-    """A file's text as UTF-8, which is compact and what pandas parses, and a note on any guess."""
-
-    content: bytes
-    notes: list[str]
-
-    def lines(self) -> io.TextIOWrapper:
-        """The lines from the top, whichever way they end."""
-        return io.TextIOWrapper(io.BytesIO(self.content), "utf-8-sig")
-
-
-def decode(raw: bytes, encoding: str | None) -> Text:
-    """Decode a file's bytes, in the given encoding or else the one that chardet finds."""
-    name = (
-        encoding
-        or (chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)["encoding"])
-    )
+def decode(raw: bytes, encoding: str | None) -> tuple[str, list[str]]:
+    """A file's text, with one kind of line ending, and a note if its encoding was a guess."""
+    most = len(raw) + 1
+    name = encoding or chardet.detect(raw, max_bytes=most, include_encodings=_ENCODINGS)["encoding"]
     if name is None:
         raise ValueError("this is not a text file; save the table as CSV")
     try:
-        content = raw.decode(name).encode()
+        text = io.TextIOWrapper(io.BytesIO(raw), name).read().removeprefix("\N{BOM}")
     except (LookupError, UnicodeError) as error:
         message = f"cannot read it as {name} ({error}); name its encoding, as in {{option}}"
-        raise OptionNeeded(message, "encoding", "cp1250") from None
+        raise OptionNeeded(message, {"encoding": "cp1250"}) from None
     guessed = encoding is None and name == "Windows-1252"
-    note = f"read as {name}; if accents look wrong, name the encoding"
-    return Text(content, [note] if guessed else [])
+    return text, [f"read as {name}; if accents look wrong, name the encoding"] * guessed
