@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.datasets import load_diabetes
-from sklearn.metrics import r2_score
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import RepeatedKFold
 
 import jaxcomp as jc
@@ -67,52 +67,46 @@ def tables():
     yield "diabetes", *load_diabetes(return_X_y=True), MapRegressor, 8, None
 
 
-def compared(X, y, kind, side, sizes):
-    """Both sides' held-out accuracy, or share of the variance explained."""
+def compared(X, y, kind, side, sizes, scaled):
+    """Both sides' held-out accuracy, or share of the variance explained, on rows that R answers."""
     layer = np.repeat(np.arange(1, len(sizes) + 1), sizes) if sizes else np.ones(X.shape[1], int)
     layers = [np.flatnonzero(layer == number) for number in np.unique(layer)] if sizes else None
-    model = kind(side, side, layers=layers, missing="ignore" if sizes else "refuse")
-    splits = list(SPLITS.split(X))
-    ours = [
-        model.set_params(random_state=n).fit(X[train], y[train]).predict(X[test])
-        for n, (train, test) in enumerate(splits)
-    ]
-    truth = np.concatenate([y[test] for _, test in splits])
-
-    def in_r(scaled):
-        parts = []
-        for number, (train, test) in enumerate(splits):
-            rows = (X - np.nanmean(X[train], 0)) / np.nanstd(X[train], 0) if scaled else X
-            parts.append(np.column_stack([0 * y + number, np.isin(range(len(y)), test), y, rows]))
-        text = pd.DataFrame(np.concatenate(parts)).to_csv(header=False, index=False, na_rep="NA")
-        classes = str(is_classifier(model)).upper()
-        code = IN_R.format(layers=",".join(map(str, layer)), classes=classes, side=side)
-        return pd.to_numeric(rscript(code, text).split(), errors="coerce")
-
-    def score(predicted):
-        answered = ~np.isnan(predicted)  # R leaves a few rows unanswered, and is not blamed.
-        pair = truth[answered], predicted[answered]
-        return np.mean(np.equal(*pair)) if is_classifier(model) else r2_score(*pair)
-
-    scores = {"jaxcomp": score(np.concatenate(ours).astype(float))}
-    return scores | {"R, scaled": score(in_r(True)), "R, raw": score(in_r(False))}
+    model = kind(
+        side, side, layers=layers, missing="ignore" if sizes else "refuse", standardize=scaled
+    )
+    ours, truth, parts = [], [], []
+    for number, (train, test) in enumerate(SPLITS.split(X)):
+        ours += list(model.set_params(random_state=number).fit(X[train], y[train]).predict(X[test]))
+        truth += list(y[test])
+        rows = (X - np.nanmean(X[train], 0)) / np.nanstd(X[train], 0) if scaled else X
+        parts.append(np.column_stack([0 * y + number, np.isin(range(len(y)), test), y, rows]))
+    text = pd.DataFrame(np.concatenate(parts)).to_csv(header=False, index=False, na_rep="NA")
+    classes = is_classifier(model)
+    code = IN_R.format(layers=",".join(map(str, layer)), classes=str(classes).upper(), side=side)
+    theirs = pd.to_numeric(rscript(code, text).split(), errors="coerce")
+    both = pd.DataFrame({"truth": truth, "jaxcomp": ours, "R": theirs}).dropna()
+    score = accuracy_score if classes else r2_score
+    scores = {name: score(both.truth, both[name]) for name in ("jaxcomp", "R")}
+    return scores | {"unanswered by R": np.isnan(theirs).mean()}
 
 
 def main():
     rows = []
     for name, X, y, kind, *sizes in tables():
         measure = "accuracy" if kind is MapClassifier else "R2"
-        rows.append({"data": name, "measure": measure} | compared(X, y, kind, *sizes))
-        print(rows[-1], flush=True)
+        for features, scaled in ("standardised", True), ("raw", False):
+            row = {"data": name, "measure": measure, "features": features}
+            rows.append(row | compared(X, y, kind, *sizes, scaled))
     table = pd.DataFrame(rows)
     table.to_csv("results/supervised_maps.csv", index=False, float_format="%.3f")
 
-    page, ax = jc.plots.figure(panel=(6.4, 4.4))
-    for column, marker in zip(table.columns[2:], "ox+", strict=True):
-        ax.plot(table[column], table.data + " (" + table.measure + ")", marker, label=column)
-    ax.set(xlabel="held-out score", xlim=(0, 1.02))
-    ax.invert_yaxis()
-    ax.legend(frameon=False, loc="upper left")
+    page, panels = jc.plots.figure(1, 2, panel=(4.6, 4.4), sharey=True)
+    for ax, (features, part) in zip(panels, table.groupby("features", sort=False), strict=True):
+        for column, marker in ("jaxcomp", "o"), ("R", "x"):
+            ax.plot(part[column], part.data + " (" + part.measure + ")", marker, label=column)
+        ax.set(xlabel="held-out score", xlim=(0, 1.02), title=f"{features.capitalize()} features")
+    panels[0].invert_yaxis()
+    panels[0].legend(frameon=False, loc="upper left")
     page.savefig("results/supervised_maps.png")
 
 

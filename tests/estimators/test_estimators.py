@@ -17,7 +17,15 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import jaxcomp as jc
 from jaxcomp.core import xla
-from jaxcomp.estimators import HebbianPCA, LVQClassifier, SelfOrganizingMap, VectorQuantizer
+from jaxcomp.estimators import (
+    HebbianPCA,
+    LVQClassifier,
+    LVQClassifierCV,
+    MapClassifier,
+    MapRegressor,
+    SelfOrganizingMap,
+    VectorQuantizer,
+)
 
 WITH_PROTOTYPES = [LVQClassifier, VectorQuantizer, SelfOrganizingMap]
 ALL = [*WITH_PROTOTYPES, HebbianPCA]
@@ -54,12 +62,23 @@ def compilations(monkeypatch):
 # scikit-learn's conventions
 
 
-@pytest.mark.parametrize("kind", ALL)
-def test_check_estimator(kind):
-    results = check_estimator(kind(), on_skip=None)
+#: The default candidates would compile nine programs for each of the checks' many shapes.
+TUNED = LVQClassifierCV(rules=["glvq"], prototypes_per_class=[2], cv=2, steps=2000)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [*(k() for k in [*ALL, MapClassifier, MapRegressor]), TUNED],
+    ids=lambda m: type(m).__name__,
+)
+def test_check_estimator(model):
+    as_repeated = "check_sample_weight_equivalence_on_dense_data"
+    expected = {as_repeated: "repeated rows come in another order than weighted ones"}
+    results = check_estimator(model, on_skip=None, expected_failed_checks=expected)
     assert len(results) > 40
     assert {r["check_name"] for r in results if r["status"] != "passed"} <= {
-        "check_array_api_input"
+        "check_array_api_input",
+        as_repeated,
     }
 
 

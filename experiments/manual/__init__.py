@@ -1,0 +1,1 @@
+"""Building the manual's site: `make manual`."""
