@@ -22,12 +22,19 @@ _REACH = 1.2
 class Grid(Pytree):
     """The lattice of a Kohonen map. Units are numbered row by row, and neighbours are 1 apart.
 
+    Make one with `Grid.rectangular`, `Grid.hexagonal` or `Grid.from_coordinates`.
+
     Attributes:
         axes: `[dimensions, units]`, the coordinates, one axis to a row.
         kind: "rectangular", "hexagonal" or "explicit".
         shape: `(rows, columns)`, or None for explicit coordinates.
         period: `[dimensions]`, the lengths after which a torus repeats, or None.
         metric: "euclidean" or "chebyshev".
+
+    Examples:
+        >>> grid = jc.Grid.rectangular(2, 2)
+        >>> grid.units, grid.edges().tolist()
+        (4, [[0, 1], [0, 2], [1, 3], [2, 3]])
     """
 
     axes: np.ndarray
@@ -40,9 +47,13 @@ class Grid(Pytree):
     def rectangular(
         cls, rows: int, columns: int, toroidal: bool = False, metric: str = "euclidean"
     ) -> Self:
-        """A square lattice. With `toroidal`, opposite edges meet.
+        """A square lattice.
 
-        A unit has four neighbours, or eight under the "chebyshev" metric.
+        Args:
+            rows: The number of rows of units.
+            columns: The number of units in each row.
+            toroidal: Whether opposite edges meet.
+            metric: "euclidean" gives a unit four neighbours, and "chebyshev" gives it eight.
         """
         checks.choice("metric", metric, METRICS)
         grid = cls._lattice("rectangular", rows, columns, toroidal, shift=0.0, spacing=1.0)
@@ -50,16 +61,26 @@ class Grid(Pytree):
 
     @classmethod
     def hexagonal(cls, rows: int, columns: int, toroidal: bool = False) -> Self:
-        """A hexagonal lattice, with odd rows shifted right by a half."""
+        """A hexagonal lattice, with odd rows shifted right by a half.
+
+        Args:
+            rows: The number of rows of units.
+            columns: The number of units in each row.
+            toroidal: Whether opposite edges meet. It needs an even number of rows.
+        """
         if toroidal and rows % 2:
             raise ValueError(f"a hexagonal torus needs an even number of rows, not {rows}")
         return cls._lattice("hexagonal", rows, columns, toroidal, shift=0.5, spacing=0.75**0.5)
 
     @classmethod
     def from_coordinates(cls, coordinates: ArrayLike, metric: str = "euclidean") -> Self:
-        """Units at `[units, dimensions]` coordinates, under the euclidean or chebyshev metric.
+        """Units at places of your choice.
 
-        Radii are in the same measure, and units at most 1 apart are neighbours.
+        Radii are in the same measure as the coordinates, and units at most 1 apart are neighbours.
+
+        Args:
+            coordinates: `[units, dimensions]`.
+            metric: "euclidean", or "chebyshev" for the largest difference along any one axis.
         """
         checks.choice("metric", metric, METRICS)
         points = np.array(coordinates, float)

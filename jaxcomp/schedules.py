@@ -53,7 +53,19 @@ class Shape(Pytree):
 
 
 class linear(Shape):
-    """`start + (end - start) p` at progress p. It ends at 0 by default."""
+    """A schedule that changes by the same amount at each step.
+
+    It is `start + (end - start) p`, where the progress p goes from 0 to 1 over the run.
+
+    Args:
+        start: The value at the first step.
+        end: The value at the end of the run, 0 by default.
+
+    Examples:
+        >>> rate = jc.linear(0.5)
+        >>> [round(float(rate(p)), 3) for p in (0.0, 0.5, 1.0)]
+        [0.5, 0.25, 0.0]
+    """
 
     end: Any = 0.0
 
@@ -62,7 +74,22 @@ class linear(Shape):
 
 
 class cosine(Shape):
-    """`end + (start - end) (1 + cos(pi p)) / 2` at progress p. It ends at 0 by default."""
+    """A schedule that follows half a cosine wave, and so changes slowly at both ends.
+
+    It is `end + (start - end) (1 + cos(pi p)) / 2`, where the progress p goes from 0 to 1 over the
+    run.
+
+    Source: Loshchilov and Hutter (2017).
+
+    Args:
+        start: The value at the first step.
+        end: The value at the end of the run, 0 by default.
+
+    Examples:
+        >>> rate = jc.cosine(0.5)
+        >>> [round(float(rate(p)), 3) for p in (0.0, 0.25, 0.5, 1.0)]
+        [0.5, 0.427, 0.25, 0.0]
+    """
 
     end: Any = 0.0
 
@@ -83,21 +110,54 @@ class _Ratio(Shape):
 
 
 class exponential(_Ratio):
-    """`start (end / start)^p` at progress p. It ends at `start / 100` by default."""
+    """A schedule that changes by the same factor at each step.
+
+    It is `start (end / start)^p`, where the progress p goes from 0 to 1 over the run.
+
+    Args:
+        start: The value at the first step, above 0.
+        end: The value at the end of the run, above 0. By default it is `start / 100`.
+
+    Examples:
+        >>> rate = jc.exponential(0.5)
+        >>> [round(float(rate(p)), 3) for p in (0.0, 0.5, 1.0)]
+        [0.5, 0.05, 0.005]
+    """
 
     def at(self, progress: Array) -> Array:
         return self.start * (self.end / self.start) ** progress
 
 
 class inverse_time(_Ratio):
-    """`start / (1 + (start / end - 1) p)` at progress p. It ends at `start / 100` by default."""
+    """A schedule that falls as one over the time: quickly at first, and then slowly.
+
+    It is `start / (1 + (start / end - 1) p)`, where the progress p goes from 0 to 1 over the run.
+
+    Args:
+        start: The value at the first step, above 0.
+        end: The value at the end of the run, above 0. By default it is `start / 100`.
+
+    Examples:
+        >>> rate = jc.inverse_time(0.5)
+        >>> [round(float(rate(p)), 3) for p in (0.0, 0.5, 1.0)]
+        [0.5, 0.01, 0.005]
+    """
 
     def at(self, progress: Array) -> Array:
         return self.start / (1 + (self.start / self.end - 1) * progress)
 
 
 def constant(value: float) -> Shape:
-    """`value` at every step. A bare number means the same."""
+    """A schedule that never changes. A bare number means the same.
+
+    Args:
+        value: The value at every step.
+
+    Examples:
+        >>> rate = jc.constant(0.5)
+        >>> [float(rate(p)) for p in (0.0, 0.5, 1.0)]
+        [0.5, 0.5, 0.5]
+    """
     return linear(value, value)
 
 

@@ -21,6 +21,12 @@ class State:
         memory: Whatever else the rule keeps, such as OLVQ1's rate for each unit.
         codes: `[units]`, the labels as JAX holds them, or None. Read `labels` instead.
         classes: For labels that JAX cannot hold, the values that `codes` index.
+
+    Examples:
+        >>> rule = jc.LVQ1(learning_rate=0.5)
+        >>> state = rule.update(rule.init([[0], [4]], ["a", "b"]), [1], "a")
+        >>> print(state.weights.tolist(), state.labels, state.step)
+        [[0.5], [4.0]] ['a' 'b'] 1
     """
 
     weights: Array

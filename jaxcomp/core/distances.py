@@ -53,12 +53,28 @@ def by_feature(x: Iterable[Array], weights: Iterable[Array], gaps: bool = False)
 
 
 def nearest(distances: Array) -> Array:
-    """The index of the least of `[units]` distances. A tie goes to the lowest; NaN never wins."""
+    """The winner: the index of the least distance. A tie goes to the lowest; NaN never wins.
+
+    Args:
+        distances: `[units]`, from one sample to each unit. For a table of them, use `jax.vmap`.
+
+    Examples:
+        >>> print(jc.nearest(jnp.array([4.0, 1.0, 2.0])))
+        1
+    """
     return _nearest(_one_sample("nearest", distances))[0]
 
 
 def two_nearest(distances: Array) -> Array:
-    """`[2]`, the indices of the least and the next least of `[units]` distances."""
+    """`[2]`, the indices of the least and the next least distance: the winner and the runner-up.
+
+    Args:
+        distances: `[units]`, from one sample to each unit. For a table of them, use `jax.vmap`.
+
+    Examples:
+        >>> jc.two_nearest(jnp.array([4.0, 1.0, 2.0])).tolist()
+        [1, 2]
+    """
     return _two_nearest(_one_sample("two_nearest", distances))
 
 

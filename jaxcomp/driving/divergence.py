@@ -18,7 +18,18 @@ RUNAWAY = 1e6
 
 
 class DivergenceWarning(RuntimeWarning):
-    """A run's weights have left the data far behind."""
+    """A run's weights have left the data far behind.
+
+    The usual cause is a rate that is too high. The run is still returned, and its `diverged` is
+    true.
+
+    Examples:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="ignore", category=jc.DivergenceWarning):
+        ...     run = jc.train(jc.Hebb(learning_rate=0.01), X, steps=200)
+        >>> run.diverged
+        True
+    """
 
 
 class Bounds(NamedTuple):

@@ -31,6 +31,12 @@ def scan(rule: Rule, state: State, X: ArrayLike, y: ArrayLike | None = None) -> 
         state: From `rule.init(weights, labels, steps=...)`, or from an earlier call.
         X: `[rows, features]`. Its values are not checked.
         y: `[rows]` labels, for a supervised rule. Traced ones must be in the form of `state.codes`.
+
+    Examples:
+        >>> rule = jc.WTA(learning_rate=0.5)
+        >>> state = jc.scan(rule, rule.init([[0], [4]]), [[1], [5], [1]])
+        >>> state.weights.tolist()
+        [[0.75], [4.5]]
     """
     if rule.batch:
         raise ValueError(f"a step of {type(rule).__name__} takes the whole table; call its update")

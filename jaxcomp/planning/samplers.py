@@ -25,6 +25,12 @@ class drifting:
 
     Args:
         function: `(key, step) -> x` or `(key, step) -> (x, label)`, written in JAX.
+
+    Examples:
+        >>> moving = jc.drifting(lambda key, step: step / 20 + 0.1 * jax.random.normal(key, (2,)))
+        >>> run = jc.train(jc.WTA(0.5), moving, units=1, steps=200)
+        >>> run.state.weights.round().tolist()  # The unit has followed the cloud from 0 to 10.
+        [[10.0, 10.0]]
     """
 
     function: Callable[[Array, Array], Any]

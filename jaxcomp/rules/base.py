@@ -30,6 +30,13 @@ class Rule(Pytree):
 
     A setting is a field annotated `float` or `Schedule`, and only settings take schedules. Any
     other field, such as a vector or a function, reaches `learn` whole.
+
+    Examples:
+        >>> class Half(jc.Rule):
+        ...     def learn(self, state, x, label):
+        ...         return state.replace(weights=state.weights + (x[None] - state.weights) / 2)
+        >>> Half().update(Half().init([[0, 0]]), [2, 4]).weights.tolist()
+        [[1.0, 2.0]]
     """
 
     #: Whether samples and units have labels.
@@ -63,7 +70,7 @@ class Rule(Pytree):
         """The state before any update.
 
         Args:
-            weights: `[units, features]`.
+            weights: `[units, features]`, where the units start.
             labels: `[units]`, strings or numbers. A supervised rule needs them.
             steps: The length over which named schedules stretch when you call `update` yourself.
         """
@@ -81,7 +88,14 @@ class Rule(Pytree):
         return state.replace(memory=self.at(state).initial_memory(first)).with_labels(labels)
 
     def update(self, state: State, x: ArrayLike, label: ArrayLike | None = None) -> State:
-        """The state after the `[features]` sample x. It works under `jit`, `vmap` and `scan`."""
+        """The state after one sample. It works under `jit`, `vmap` and `scan`.
+
+        Args:
+            state: From `init` or from an earlier update. It is not changed.
+            x: `[features]`, the sample. A batch rule takes the whole `[rows, features]` table.
+            label: The sample's class, for a supervised rule. A traced label must be in the form of
+                `state.codes`.
+        """
         sample = jnp.asarray(x, state.weights.dtype)
         chex.assert_shape(sample, (None,) * self.batch + state.weights.shape[1:])
         if label is None and self.supervised:
@@ -90,7 +104,16 @@ class Rule(Pytree):
         return learned.replace(step=state.step + 1, classes=state.classes)
 
     def predict(self, state: State, X: ArrayLike) -> Array:
-        """For `[rows, features]`: label codes, winners or outputs. It works under any trace."""
+        """The model's answer for each row. It works under any trace.
+
+        Args:
+            state: A `State`, whose weights are `[units, features]`.
+            X: `[rows, features]`.
+
+        Returns:
+            `[rows]` labels in the form of `state.codes` for a supervised rule, `[rows]` winners for
+            another competitive rule, or `[rows, units]` outputs for a Hebbian rule.
+        """
         answers = self.at(state).respond(state.replace(classes=None), state.rows(X))
         return state.codes[answers] if self.supervised else answers
 

@@ -24,18 +24,28 @@ _RECENT = 100
 
 
 class GLVQ(LVQ):
-    """Gradient descent on `F(mu)`, `mu = (d_J - d_I) / (d_J + d_I)` (Sato and Yamada 1996).
+    """Generalised LVQ: gradient descent on a smooth measure of error (Sato and Yamada 1996).
 
-    J is the nearest unit of the sample's class, I the nearest of another, and d a squared distance.
-    With `D = d_J + d_I`, the gains are `g_J = 4 a F' d_I / D^2` and `g_I = -4 a F' d_J / D^2`.
+    The cost is `F(mu)`, with `mu = (d_J - d_I) / (d_J + d_I)`. J is the nearest unit of the
+    sample's class, I the nearest of another, and d a squared distance, so mu is negative if the
+    sample is classified rightly. With `D = d_J + d_I`, the two move by `g (x - w)`, with the gains
+    `g_J = 4 a F' d_I / D^2` and `g_I = -4 a F' d_J / D^2`.
 
     Args:
-        learning_rate: The schedule of a, applied as given, in units of squared length. With None,
-            a suits data of any scale: `min(relative_rate <D>, D) / 4`, with the geometric mean of
+        learning_rate: The schedule of a, applied as given, in units of squared length. With None, a
+            suits data of any scale: `min(relative_rate <D>, D) / 4`, with the geometric mean of
             recent samples.
         relative_rate: The schedule in that formula.
         steepness: b in `F = (2 / b) tanh(b mu / 2)`, a sigmoid of slope 1. At 0, F is mu itself.
             Larger values confine learning to samples near a border.
+        distance: "euclidean" or "cosine".
+        missing: As for `PrototypeRule`.
+
+    Examples:
+        >>> rule = jc.GLVQ(learning_rate=1, steepness=0)
+        >>> state = rule.update(rule.init([[0], [4]], ["a", "b"]), [1], "a")
+        >>> np.array(state.weights, float).round(2).tolist()  # g is 0.36 and -0.04.
+        [[0.36], [4.12]]
     """
 
     learning_rate: Schedule = None
@@ -51,7 +61,13 @@ class GLVQ(LVQ):
         return Gains(self.descent(d, a), units=pair, memory=scale)
 
     def loss(self, state: State, x: ArrayLike, label: ArrayLike) -> Array:
-        """`F(mu)` for one sample. A step at the rate a is `-a` times its gradient."""
+        """`F(mu)` for one sample. A step at the rate a is `-a` times its gradient.
+
+        Args:
+            state: A `State`, whose weights are `[units, features]`.
+            x: `[features]`, the sample.
+            label: The sample's class.
+        """
         rule, x = self.at(state), jnp.asarray(x, state.weights.dtype)
         _, d = rivals(rule.distances(state, x), state.codes, state.code(label))
         mu, b = ratio(d[0] - d[1], d[0] + d[1]), rule.steepness
@@ -151,12 +167,22 @@ class GMLVQ(GLVQ):
     have different units should be standardised first.
 
     Args:
-        learning_rate, relative_rate, steepness: As for `GLVQ`.
+        learning_rate: As for `GLVQ`.
+        relative_rate: As for `GLVQ`.
+        steepness: As for `GLVQ`.
         metric_rate: The schedule of m, which has no units.
         rank: The number of rows of O. By default, one for each feature.
         diagonal: Whether O is diagonal, so that each feature just has a weight.
         regularization: The schedule of r, or None. The cost gains `-(r / 2) ln det(O O^T)`, which
             keeps the metric from shrinking to a few directions (Schneider et al. 2010).
+        distance: "euclidean" or "cosine".
+        missing: As for `PrototypeRule`.
+
+    Examples:
+        >>> rule = jc.GMLVQ(learning_rate=1, metric_rate=0.5, diagonal=True)
+        >>> state = rule.update(rule.init([[0, 0], [4, 0]], ["a", "b"]), [1.5, 2], "a")
+        >>> [round(o**2, 2) for o in state.memory.omega.tolist()]  # Feature 0 tells a from b.
+        [0.68, 0.32]
     """
 
     steepness: Schedule = 4.0
@@ -184,7 +210,13 @@ class GMLVQ(GLVQ):
         return state.replace(weights=weights, memory=Metric(omega, scale)), Turn(pulls, e, factor)
 
     def loss(self, state: State, x: ArrayLike, label: ArrayLike) -> Array:
-        """`F(mu)` for one sample, with any penalty on the metric that the sample's step changes."""
+        """`F(mu)` for one sample, with any penalty on the metric that the sample's step changes.
+
+        Args:
+            state: A `State`, whose weights are `[units, features]`.
+            x: `[features]`, the sample.
+            label: The sample's class.
+        """
         cost, r = super().loss(state, x, label), self.at(state).regularization
         if r is None:
             return cost

@@ -19,6 +19,17 @@ class Hebb(LinearRule):
 
     Each unit turns towards the top eigenvector while its norm grows without bound, so any run
     that is long enough is reported as diverged. The defaults keep the growth below `e^10`.
+
+    Source: Hebb (1949).
+
+    Args:
+        learning_rate: The schedule of a, as for `Oja`.
+        relative_rate: As for `Oja`, but a small constant by default.
+
+    Examples:
+        >>> rule = jc.Hebb(learning_rate=0.5)
+        >>> rule.update(rule.init([[1, 0]]), [1, 2]).weights.tolist()
+        [[1.5, 1.0]]
     """
 
     relative_rate: Schedule = constant(0.001)
@@ -41,6 +52,11 @@ class Oja(LinearRule):
         learning_rate: The schedule of a, applied as given. With None, a suits data of any scale:
             `min(relative_rate / <|x|^2>, 0.5 / |x|^2)`, with the mean over the samples so far.
         relative_rate: The schedule in that formula.
+
+    Examples:
+        >>> rule = jc.Oja(learning_rate=0.5)
+        >>> rule.update(rule.init([[1, 0]]), [1, 2]).weights.tolist()  # It turns towards x.
+        [[1.0, 1.0]]
     """
 
     ignores_zeros = True
@@ -59,6 +75,12 @@ class Sanger(LinearRule):
             rate for the part of x that the units before it leave, so that faint components are
             learned too. At progress p it is scaled by `(last unit's power / this unit's)^p`.
         relative_rate: As for `Oja`.
+
+    Examples:
+        >>> rule = jc.Sanger(learning_rate=0.5)
+        >>> state = rule.init([[1, 0, 0], [0, 1, 0]])
+        >>> rule.update(state, [1, 2, 3]).weights.tolist()  # Unit 1 sees what unit 0 leaves.
+        [[1.0, 1.0, 1.5], [0.0, 1.0, 3.0]]
     """
 
     ignores_zeros = True
@@ -95,7 +117,17 @@ class OjaSubspace(LinearRule):
     """Oja's subspace rule: `y = W x`, `w_i += a y_i (x - sum_j y_j w_j)` (Oja 1989).
 
     M units tend to some orthonormal basis of the span of the top M eigenvectors of the uncentered
-    `<x x^T>`. The arguments are those of `Oja`.
+    `<x x^T>`.
+
+    Args:
+        learning_rate: As for `Oja`.
+        relative_rate: As for `Oja`.
+
+    Examples:
+        >>> rule = jc.OjaSubspace(learning_rate=0.5)
+        >>> state = rule.init([[1, 0, 0], [0, 1, 0]])
+        >>> rule.update(state, [1, 2, 3]).weights.tolist()  # Both move out of their plane.
+        [[1.0, 0.0, 1.5], [0.0, 1.0, 3.0]]
     """
 
     ignores_zeros = True

@@ -27,10 +27,19 @@ _REFERENCE_VALUES = 2**20
 class HebbianRule(Rule):
     """A rule of the form `W += a change(W, x)`, whose units tend to eigenvectors of `<x x^T>`.
 
+    A subclass writes `change`, and gets the default rate and the curves of `Oja`.
+
     Args:
         learning_rate: The schedule of a, applied as given. With None, a suits data of any scale:
             `min(relative_rate / <|x|^2>, 0.5 / |x|^2)`, with the mean over the samples so far.
         relative_rate: The schedule in that formula.
+
+    Examples:
+        >>> class Plain(jc.HebbianRule):
+        ...     def change(self, weights, x):
+        ...         return jnp.outer(weights @ x, x)
+        >>> Plain(0.5).update(Plain(0.5).init([[1, 0]]), [1, 2]).weights.tolist()
+        [[1.5, 1.0]]
     """
 
     learning_rate: Schedule = None

@@ -46,9 +46,22 @@ class LGMLVQ(GMLVQ):
     between classes are curved, so one unit for each class goes a long way.
 
     Args:
-        learning_rate, relative_rate, steepness, metric_rate, rank, diagonal, regularization: As for
-            `GMLVQ`.
+        learning_rate: As for `GMLVQ`.
+        relative_rate: As for `GMLVQ`.
+        steepness: As for `GMLVQ`.
+        metric_rate: As for `GMLVQ`.
+        rank: As for `GMLVQ`.
+        diagonal: As for `GMLVQ`.
+        regularization: As for `GMLVQ`.
         classwise: Whether the units of a class share one matrix.
+        distance: "euclidean" or "cosine".
+        missing: As for `PrototypeRule`.
+
+    Examples:
+        >>> rule = jc.LGMLVQ(rank=2)
+        >>> state = rule.init(X[[0, 50, 100]], y[[0, 50, 100]])
+        >>> state.memory.omega.shape  # [units, rank, features]
+        (3, 2, 4)
     """
 
     classwise: bool = False

@@ -17,10 +17,22 @@ from jaxcomp.state import State
 
 
 class LVQ(GainRule):
-    """A gain rule whose samples and units have labels.
+    """The base of learning vector quantisation: a gain rule whose samples and units have labels.
 
-    A rate that is given is applied as given. `train` and `sweep` lower the default rate for a run
-    that it would leave worse than its start, and `Run.rule` holds the rate that was applied.
+    A row is given the label of its nearest unit. A rate that is given is applied as given. `train`
+    and `sweep` lower the default rate for a run that it would leave worse than its start, and
+    `Run.rule` holds the rate that was applied.
+
+    Args:
+        distance: As for `PrototypeRule`.
+        missing: As for `PrototypeRule`.
+
+    Examples:
+        >>> class Pull(jc.LVQ):  # Every unit of the sample's class goes half of the way.
+        ...     def gains(self, distances, label, state):
+        ...         return jc.Gains(jnp.where(state.labels == label, 0.5, 0))
+        >>> Pull().update(Pull().init([[0], [4]], ["a", "b"]), [1], "b").weights.tolist()
+        [[0.0], [2.5]]
     """
 
     supervised: ClassVar[bool] = True
@@ -42,10 +54,22 @@ def longest_default(units: int) -> int:
 
 
 class LVQ1(LVQ):
-    """The winner c moves by `+a (x - w_c)` if it has the sample's class, else by `-a (x - w_c)`.
+    """Pull the winner towards a sample of its own class, and push it from others (Kohonen 1990).
+
+    The winner c moves by `+a (x - w_c)` if it has the sample's class, else by `-a (x - w_c)`.
 
     Args:
         learning_rate: The schedule of a.
+        distance: As for `PrototypeRule`.
+        missing: As for `PrototypeRule`.
+
+    Examples:
+        >>> rule = jc.LVQ1(learning_rate=0.5)
+        >>> state = rule.init([[0], [4]], ["a", "b"])
+        >>> rule.update(state, [1], "a").weights.tolist()
+        [[0.5], [4.0]]
+        >>> rule.update(state, [1], "b").weights.tolist()
+        [[-0.5], [4.0]]
     """
 
     learning_rate: Schedule = automatic(0.03)
@@ -62,8 +86,18 @@ class OLVQ1(LVQ):
     The winner moves by `s a_c (x - w_c)`, with s = +1 if it is right and -1 if it is wrong. Then
     `a_c = min(a_0, a_c / (1 + s a_c))`.
 
+    Source: Kohonen (1992).
+
     Args:
         learning_rate: a_0, each unit's first and largest rate, between 0 and 1.
+        distance: As for `PrototypeRule`.
+        missing: As for `PrototypeRule`.
+
+    Examples:
+        >>> rule = jc.OLVQ1(learning_rate=0.25)
+        >>> state = rule.update(rule.init([[0], [4]], ["a", "b"]), [1], "a")
+        >>> [round(a, 2) for a in state.memory.tolist()]  # The winner was right, so its rate falls.
+        [0.2, 0.25]
     """
 
     learning_rate: Schedule = automatic(0.3, 0.3)
@@ -93,10 +127,22 @@ class LVQ21(LVQ):
     If exactly one of them has the sample's class and `min(d_i/d_j, d_j/d_i) > (1 - e)/(1 + e)`,
     that one moves by `+a (x - w)` and the other by `-a (x - w)`. Long runs drift apart.
 
+    Source: Kohonen (1990).
+
     Args:
         learning_rate: The schedule of a.
         window: e, between 0 and 1, on plain distances. R's `class` and LVQ_PAK test squared
             distances, so their `win` is `2e / (1 + e^2)`; `window_from_squared` converts it.
+        distance: "euclidean" or "cosine".
+        missing: As for `PrototypeRule`.
+
+    Examples:
+        >>> rule = jc.LVQ21(learning_rate=0.5, window=0.3)
+        >>> state = rule.init([[0], [4]], ["a", "b"])
+        >>> rule.update(state, [1.5], "b").weights.tolist()  # Near the border, both move.
+        [[-0.75], [2.75]]
+        >>> rule.update(state, [0.5], "b").weights.tolist()  # Outside the window, neither does.
+        [[0.0], [4.0]]
     """
 
     learning_rate: Schedule = automatic(0.03)
@@ -126,10 +172,20 @@ class LVQ3(LVQ21):
 
     That pull has no window test, and it checks LVQ2.1's drift.
 
+    Source: Kohonen (1990).
+
     Args:
         learning_rate: The schedule of a.
         window: As for `LVQ21`.
         epsilon: The strength of the pull, between 0 and 1.
+        distance: "euclidean" or "cosine".
+        missing: As for `PrototypeRule`.
+
+    Examples:
+        >>> rule = jc.LVQ3(learning_rate=0.5, epsilon=0.5)
+        >>> state = rule.init([[0], [4], [8]], ["a", "a", "b"])
+        >>> rule.update(state, [1], "a").weights.tolist()
+        [[0.25], [3.25], [8.0]]
     """
 
     epsilon: Schedule = 0.1
@@ -151,6 +207,16 @@ class LFM(LVQ):
 
     Args:
         learning_rate: The schedule of a.
+        distance: As for `PrototypeRule`.
+        missing: As for `PrototypeRule`.
+
+    Examples:
+        >>> rule = jc.LFM(learning_rate=0.5)
+        >>> state = rule.init([[0], [4]], ["a", "b"])
+        >>> rule.update(state, [1], "a").weights.tolist()
+        [[0.0], [4.0]]
+        >>> rule.update(state, [1], "b").weights.tolist()
+        [[-0.5], [2.5]]
     """
 
     learning_rate: Schedule = automatic(0.03)
@@ -163,7 +229,18 @@ class LFM(LVQ):
 
 
 def window_from_squared(win: float) -> float:
-    """Our `window` for the `win` of R's `class` and LVQ_PAK: their 0.3 is our 0.1535."""
+    """The `window` of `LVQ21` and `LVQ3` that matches the `win` of R's `class` and LVQ_PAK.
+
+    They test squared distances, and these rules test plain ones, so
+    `window = win / (1 + sqrt(1 - win^2))`.
+
+    Args:
+        win: Their window, between 0 and 1.
+
+    Examples:
+        >>> round(jc.window_from_squared(0.3), 4)
+        0.1535
+    """
     if not 0 <= win <= 1:
         raise ValueError(f"win must be between 0 and 1, not {win}")
     return win / (1 + (1 - win**2) ** 0.5)

@@ -22,11 +22,22 @@ WINNER_CURVES = {"quantization_error", "dead_units", "accuracy", *ON_REQUEST}
 
 
 class PrototypeRule(Rule):
-    """A rule whose units are points in the data's space.
+    """The base of rules whose units are prototypes: points in the data's space.
+
+    The unit nearest to a sample is its winner. A subclass writes `learn`, and gets the distances,
+    `predict` and the usual curves.
 
     Args:
-        distance: "euclidean", "cosine", or "dot" for the greatest activation `w.x`.
-        missing: "ignore" leaves a sample's NaN values out of distances and updates.
+        distance: How the winner is chosen: "euclidean", "cosine", or "dot" for the greatest
+            activation `w.x`.
+        missing: "ignore" leaves a sample's NaN values out of distances and updates. With "refuse",
+            `train` and `sweep` do not accept data that have any.
+
+    Examples:
+        >>> rule = jc.PrototypeRule(missing="ignore")
+        >>> state = rule.init([[0, 0], [4, 0]])
+        >>> rule.distances(state, jnp.array([1, jnp.nan])).tolist()
+        [1.0, 9.0]
     """
 
     _: dataclasses.KW_ONLY
@@ -129,10 +140,16 @@ class PrototypeRule(Rule):
 class Gains(NamedTuple):
     """Which units move, and by how much: `w_k += g_k (x - w_k)`.
 
+    It is what a `GainRule`'s `gains` method returns.
+
     Attributes:
         values: The gains g, in the shape of `units`, or `[units]` if all units move.
         units: The index of the unit that moves, or a few distinct indices. None means all.
         memory: The next `state.memory`. None leaves it as it is.
+
+    Examples:
+        >>> gains = jc.Gains(0.5, units=1)  # Unit 1 moves half of the way to the sample.
+        >>> gains = jc.Gains(jnp.array([0.5, -0.5]))  # Unit 0 is pulled, and unit 1 is pushed.
     """
 
     values: Any
@@ -141,7 +158,21 @@ class Gains(NamedTuple):
 
 
 class GainRule(PrototypeRule):
-    """A rule of the form `w_k += g_k (x - w_k)`. It writes `gains` and gets every fast engine."""
+    """The base of rules that move units towards the sample or away from it: `w_k += g_k (x - w_k)`.
+
+    A subclass writes `gains`, which gives the g, and gets every fast engine.
+
+    Args:
+        distance: As for `PrototypeRule`.
+        missing: As for `PrototypeRule`.
+
+    Examples:
+        >>> class Halfway(jc.GainRule):
+        ...     def gains(self, distances, label, state):
+        ...         return jc.Gains(0.5, units=jc.nearest(distances))
+        >>> Halfway().update(Halfway().init([[0, 0], [4, 0]]), [1, 2]).weights.tolist()
+        [[0.5, 1.0], [4.0, 0.0]]
+    """
 
     def gains(self, distances: Array, label: Label, state: State) -> Gains:
         """The rule's equation, given the `[units]` squared distances to the sample."""

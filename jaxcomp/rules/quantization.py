@@ -22,8 +22,15 @@ class WTA(GainRule):
 
     Args:
         learning_rate: The schedule of a, between 0 and 1.
-        distance: "euclidean" picks the nearest unit, and "dot" the greatest activation `w.x`.
-            They agree only while all units have one length.
+        distance: "euclidean" picks the nearest unit, and "dot" the greatest activation `w.x`. They
+            agree only while all units have one length. "cosine" compares directions alone.
+        missing: As for `PrototypeRule`.
+
+    Examples:
+        >>> rule = jc.WTA(learning_rate=0.5)
+        >>> state = rule.init([[0, 0], [4, 0]])
+        >>> rule.update(state, [1, 2]).weights.tolist()  # The winner goes half of the way.
+        [[0.5, 1.0], [4.0, 0.0]]
     """
 
     learning_rate: Schedule = exponential(0.3, 0.001)
@@ -35,14 +42,23 @@ class WTA(GainRule):
 
 
 class NeuralGas(GainRule):
-    """Every unit moves by `w_k += a exp(-rank_k / r) (x - w_k)` (Martinetz et al. 1993).
+    """Neural gas: every unit moves, and the nearer ones move more (Martinetz et al. 1993).
 
-    The nearest unit has rank 0, the next rank 1, and so on.
+    The step is `w_k += a exp(-rank_k / r) (x - w_k)`. The nearest unit has rank 0, the next rank 1,
+    and so on.
 
     Args:
         learning_rate: The schedule of a, between 0 and 1.
         radius: The schedule of r, the paper's lambda, in ranks. At 0 the rule is `WTA`. From a
             start outside the data, begin at about half the number of units.
+        distance: As for `PrototypeRule`.
+        missing: As for `PrototypeRule`.
+
+    Examples:
+        >>> rule = jc.NeuralGas(learning_rate=0.5, radius=1)
+        >>> state = rule.update(rule.init([[0, 0], [4, 0]]), [1, 2])
+        >>> np.array(state.weights, float).round(2).tolist()  # The gains are 0.5 and 0.5 exp(-1).
+        [[0.5, 1.0], [3.45, 0.37]]
     """
 
     learning_rate: Schedule = exponential(0.5, 0.005)
@@ -71,6 +87,14 @@ class Conscience(GainRule):
         strength: The schedule of s. At 0 the rule is `WTA`. Above 0 it evens out the wins, at some
             cost in distortion, so by default it fades.
         patience: m, roughly how many of its own wins a unit remembers.
+        distance: "euclidean" or "cosine".
+        missing: As for `PrototypeRule`.
+
+    Examples:
+        >>> rule = jc.Conscience(learning_rate=0.5, strength=30)
+        >>> state = rule.update(rule.init([[0, 0], [4, 0]]), [1, 2])
+        >>> rule.update(state, [1, 2]).weights.tolist()  # The far unit gets the second win.
+        [[0.5, 1.0], [2.5, 1.0]]
     """
 
     learning_rate: Schedule = exponential(0.3, 0.001)

@@ -27,13 +27,23 @@ class RSLVQ(LVQ):
     With d a squared distance, P is the softmax of `-d_k / (2 v)` over all units, and P* the same
     over the units of the sample's class. The gains are `g_k = (a / v) (P*_k - P_k)`.
 
+    Source: Seo and Obermayer (2003), who call it robust soft LVQ.
+
     Args:
         learning_rate: The schedule of a, applied as given, in units of squared length. With None,
             `a / v` is `relative_rate`, which suits data of any scale.
         relative_rate: The schedule of `a / v`.
-        variance: The schedule of v, applied as given. With None, v is `relative_variance` times
-            the geometric mean of `|d_I - d_J|` over the first 256 samples (see `GLVQ`).
+        variance: The schedule of v, applied as given. With None, v is `relative_variance` times the
+            geometric mean of `|d_I - d_J|` over the first 256 samples (see `GLVQ`).
         relative_variance: The schedule in that formula.
+        distance: "euclidean" or "cosine".
+        missing: As for `PrototypeRule`.
+
+    Examples:
+        >>> rule = jc.RSLVQ(learning_rate=1, variance=1)
+        >>> state = rule.init([[0], [4]], ["a", "b"])
+        >>> rule.update(state, [2], "a").weights.tolist()  # Midway, P is 0.5 for both.
+        [[1.0], [5.0]]
     """
 
     learning_rate: Schedule = None
@@ -55,7 +65,13 @@ class RSLVQ(LVQ):
         return Gains(jnp.where(right.any(), gains, 0), memory=margin)
 
     def loss(self, state: State, x: ArrayLike, label: ArrayLike) -> Array:
-        """Minus the log probability of one sample's class, at the variance that a step uses."""
+        """Minus the log probability of one sample's class, at the variance that a step uses.
+
+        Args:
+            state: A `State`, whose weights are `[units, features]`.
+            x: `[features]`, the sample.
+            label: The sample's class.
+        """
         rule, code = self.at(state), state.code(label)
         distances = rule.distances(state, jnp.asarray(x, state.weights.dtype))
         v, _ = rule._variance(lax.stop_gradient(distances), code, state.replace(classes=None))

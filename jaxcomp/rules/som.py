@@ -90,14 +90,24 @@ class Map(PrototypeRule):
 
 
 class SOM(Map, GainRule):
-    """Winner-take-most: with winner c, every unit moves by `w_k += a h(k, c) (x - w_k)`.
+    """The self-organising map: the winner and its neighbours on a grid move (Kohonen 1982).
+
+    It is winner-take-most: with winner c, every unit moves by `w_k += a h(k, c) (x - w_k)`.
 
     Args:
-        grid: Where the units lie.
+        grid: Where the units lie, such as `Grid.hexagonal(10, 10)`.
         learning_rate: The schedule of a, between 0 and 1.
         radius: The schedule of r. By default it falls from half the grid's longest side.
-        neighborhood: At grid distance g, h is `exp(-g^2 / (2 r^2))` for "gaussian" and `g <= r`
-            for "bubble".
+        neighborhood: At grid distance g, h is `exp(-g^2 / (2 r^2))` for "gaussian" and `g <= r` for
+            "bubble".
+        distance: As for `PrototypeRule`.
+        missing: As for `PrototypeRule`.
+
+    Examples:
+        >>> rule = jc.SOM(jc.Grid.rectangular(1, 3), 0.5, radius=1, neighborhood="bubble")
+        >>> state = rule.init([[0], [4], [8]])
+        >>> rule.update(state, [1]).weights.tolist()  # The winner takes its neighbour along.
+        [[0.5], [2.5], [8.0]]
     """
 
     learning_rate: Schedule = exponential(0.5, 0.01)
@@ -119,10 +129,22 @@ class BatchSOM(Map):
 
     A unit with no weight stays where it is. `update` takes the `[rows, features]` table as x.
 
+    Here c(x) is the winner of the row x, and h is the neighbourhood of `SOM`.
+
+    Source: Kohonen (1995).
+
     Args:
-        grid: Where the units lie.
+        grid: Where the units lie, such as `Grid.hexagonal(10, 10)`.
         radius: The schedule of r, with a value for each pass.
         neighborhood: As for `SOM`.
+        distance: As for `PrototypeRule`.
+        missing: As for `PrototypeRule`.
+
+    Examples:
+        >>> rule = jc.BatchSOM(jc.Grid.rectangular(1, 3), radius=1, neighborhood="bubble")
+        >>> state = rule.init([[0], [4], [8]])
+        >>> rule.update(state, [[1], [3], [8]]).weights.round(2).tolist()
+        [[2.0], [4.0], [5.5]]
     """
 
     radius: Schedule = None

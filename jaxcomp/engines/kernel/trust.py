@@ -22,7 +22,13 @@ _verdicts: dict[Any, str | None] = {}
 
 
 class KernelWarning(RuntimeWarning):
-    """The GPU kernel failed its check, so a slower loop does the work. The results are sound."""
+    """The GPU kernel failed its check, so a slower loop does the work. The results are sound.
+
+    Examples:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="error", category=jc.KernelWarning):
+        ...     run = jc.train(jc.LVQ1(0.03), X, y, steps=200)  # Stop, rather than slow down.
+    """
 
 
 def fault(kernel: Advance, usual: Advance, rule: Rule, states: State, feed: Feed) -> str | None:
