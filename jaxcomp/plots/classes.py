@@ -16,6 +16,15 @@ def confusion(y: ArrayLike, predicted: ArrayLike, ax: Axes | None = None) -> Axe
     """How many rows of each true class, down the side, got each prediction, along the bottom.
 
     The color is the share of the true class, so a rare class shows as clearly as a common one.
+
+    Args:
+        y: `[rows]`, the true labels.
+        predicted: `[rows]`, the predicted labels.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Examples:
+        >>> run = jc.train(jc.LVQ1(0.03), X, y, steps=200)
+        >>> ax = jc.plots.confusion(y, run.predict(X))
     """
     classes, counts = metrics.confusion(y, predicted)
     shares, ax = counts / counts.sum(axis=1, keepdims=True).clip(1), axes(ax)

@@ -22,7 +22,20 @@ def voronoi(
     ax: Axes | None = None,
     color: ColorType = COLORS[0],
 ) -> Axes:
-    """`[units, 2]` weights and the borders of their Euclidean cells, over any `[rows, 2]` data."""
+    """Units of two features, and the borders of their cells.
+
+    A unit's cell is the part of the plane that is nearest to it by Euclidean distance.
+
+    Args:
+        weights: `[units, 2]`.
+        X: `[rows, 2]`, any data to draw underneath.
+        ax: The axes to draw on. By default, those of a new figure.
+        color: The color of the units.
+
+    Examples:
+        >>> prototypes = X[::25, 2:]
+        >>> ax = jc.plots.voronoi(prototypes, X[:, 2:])
+    """
     ax, w = _draw_units(weights, X, ax, color)
     distinct = np.unique(w, axis=0)
     if len(distinct) > 1:
@@ -42,7 +55,19 @@ def map_net(
     ax: Axes | None = None,
     color: ColorType = COLORS[0],
 ) -> Axes:
-    """A map's `[units, 2]` weights, each joined to its neighbours on the grid, over any data."""
+    """A map's units of two features, each joined to its neighbours on the grid.
+
+    Args:
+        weights: `[units, 2]`.
+        grid: The map's grid, such as `run.rule.grid`.
+        X: `[rows, 2]`, any data to draw underneath.
+        ax: The axes to draw on. By default, those of a new figure.
+        color: The color of the units and the lines.
+
+    Examples:
+        >>> run = jc.train(jc.SOM(jc.Grid.hexagonal(4, 4)), X, steps=200)
+        >>> ax = jc.plots.map_net(run.state.weights[:, 2:], run.rule.grid, X[:, 2:])
+    """
     if not isinstance(grid, Grid):
         raise TypeError(f"grid must be the map's Grid, such as run.rule.grid, not {type(grid)}")
     if (units := len(numbers(weights, "weights"))) != grid.units:

@@ -14,7 +14,13 @@ def intervals(comparison: pd.DataFrame, ax: Axes | None = None, most: int = 20) 
 
     Args:
         comparison: What `compare` returned, or some of its rows.
+        ax: The axes to draw on. By default, those of a new figure.
         most: How many rows to draw, from the top.
+
+    Examples:
+        >>> rates = {"learning_rate": [0.03, 1.5]}
+        >>> results = jc.sweep(jc.LVQ1(), X, y, over=rates, folds=5, steps=200)
+        >>> ax = jc.plots.intervals(jc.compare(results))
     """
     needed = {"mean", "difference", "low", "high", "worse", "diverged"}
     if not isinstance(comparison, pd.DataFrame) or not needed <= set(comparison):

@@ -25,13 +25,18 @@ def panels(
 ) -> Figure:
     """A figure with a panel for each value of a dimension, all on one scale.
 
-        jc.plots.panels(jc.plots.against, results, "rows", by="units").savefig("sizes.png")
-
     Args:
         draw: `curves`, `against`, `heat_map`, or any `draw(results, ..., ax=ax)`.
-        arguments, options: These go to `draw`.
+        results: What `sweep` returned, or a selection from it.
+        *arguments: These go to `draw`, after the results.
         by: A dimension, or two, for the figure's rows and columns.
         panel: Each panel's width and height in inches.
+        **options: These go to `draw` by name.
+
+    Examples:
+        >>> rates = {"learning_rate": [0.03, 1.5]}
+        >>> results = jc.sweep(jc.LVQ1(), X, y, over=rates, folds=5, steps=200)
+        >>> page = jc.plots.panels(jc.plots.curves, results, "accuracy", by="learning_rate")
     """
     names = [by] if isinstance(by, str) else list(by)
     known = list(settings.checked(results, "diverged")[0]["diverged"].dims)

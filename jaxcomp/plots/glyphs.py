@@ -32,11 +32,16 @@ def codes(
 
     Args:
         run: A trained map, as a run or a fitted estimator.
-        kind: "bars" gives each feature a color and its own scale, from the map's least value to
-            its greatest. "lines" keeps one scale in the data's own units, as spectra and time
-            series need. By default, up to 15 features get bars.
+        kind: "bars" gives each feature a color and its own scale, from the map's least value to its
+            greatest. "lines" keeps one scale in the data's own units, as spectra and time series
+            need. By default, up to 15 features get bars.
         features: The numbers of the features to show. By default, all.
         names: `[features]`, for the key. By default, the columns of the DataFrame that it learned.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Examples:
+        >>> run = jc.train(jc.SOM(jc.Grid.hexagonal(4, 4)), X, steps=200)
+        >>> ax = jc.plots.codes(run, features=[2, 3])
     """
     view, grid = View.of(run), grid_of(run)
     every = range(view.weights.shape[1])
@@ -77,9 +82,19 @@ def codes(
 def placed_rows(
     run: Trained, X: ArrayLike, y: ArrayLike | None = None, ax: Axes | None = None
 ) -> Axes:
-    """A dot for each of `[rows, features]` in its winner's cell, in the color of any label.
+    """A dot for each row in its winner's cell.
 
     A dot's place within the cell means nothing. Of over 20,000 rows, an even selection is drawn.
+
+    Args:
+        run: A trained map, as a run or a fitted estimator.
+        X: `[rows, features]`.
+        y: `[rows]`, any labels by which to color the dots.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Examples:
+        >>> run = jc.train(jc.SOM(jc.Grid.hexagonal(4, 4)), X, steps=200)
+        >>> ax = jc.plots.placed_rows(run, X, y)
     """
     grid, winners = grid_of(run), metrics.winners(run, X)
     labels = np.zeros(len(winners)) if y is None else checked_labels(y, len(winners), "y")
@@ -110,7 +125,18 @@ def placed_rows(
 
 
 def class_shares(run: Trained, X: ArrayLike, y: ArrayLike, ax: Axes | None = None) -> Axes:
-    """A pie of the classes among each unit's rows. Its area is in proportion to their number."""
+    """A pie of the classes among each unit's rows. Its area is in proportion to their number.
+
+    Args:
+        run: A trained map, as a run or a fitted estimator.
+        X: `[rows, features]`.
+        y: `[rows]`, the labels.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Examples:
+        >>> run = jc.train(jc.SOM(jc.Grid.hexagonal(4, 4)), X, steps=200)
+        >>> ax = jc.plots.class_shares(run, X, y)
+    """
     grid, votes = grid_of(run), maps.class_hits(run, X, y)
     totals, (unit, code) = votes.sum(axis=1), np.nonzero(votes)
     sizes, ends = (table[unit, code] / totals[unit] for table in (votes, votes.cumsum(axis=1)))

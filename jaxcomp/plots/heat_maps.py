@@ -27,7 +27,21 @@ def heat_map(
     """A curve's last value over two of a sweep's dimensions, averaged over all the others.
 
     A cell with any diverged run is left blank and says so. Numbers and tick labels are left out
-    where they would overlap. Other arguments go to `imshow`.
+    where they would overlap.
+
+    Args:
+        results: What `sweep` returned, or a selection from it.
+        rows: The dimension that runs down the side.
+        columns: The dimension that runs along the bottom.
+        curve: The curve to draw. By default, the one that `ranking` judges by.
+        ax: The axes to draw on. By default, those of a new figure.
+        colorbar: Whether to draw a color bar.
+        **image: For `imshow`, such as `cmap` and `vmin`.
+
+    Examples:
+        >>> rates = {"learning_rate": [0.03, 1.5]}
+        >>> results = jc.sweep(jc.LVQ1(), X, y, over=rates, folds=5, steps=200)
+        >>> ax = jc.plots.heat_map(results, rows="learning_rate", columns="fold")
     """
     results, curve = settings.checked(results, curve)
     values, diverged = cells(results, rows, columns, curve)

@@ -26,10 +26,21 @@ _MOST_PLANES = 100
 def map_values(
     run: Trained, values: ArrayLike, label: str = "", ax: Axes | None = None, **cells: Any
 ) -> Axes:
-    """Color each unit by its value, from `[units]` or `[rows, columns]` values.
+    """Color each unit of a map by a value of your own.
 
-    `label` names the color bar. Other arguments, such as `cmap` and `clim`, go to the cells. A NaN
-    leaves its unit blank, and a few whole numbers get a color each.
+    A NaN leaves its unit blank, and a few whole numbers get a color each.
+
+    Args:
+        run: A trained map, as a run or a fitted estimator.
+        values: `[units]`, or `[rows, columns]` in the shape of the grid.
+        label: The name on the color bar.
+        ax: The axes to draw on. By default, those of a new figure.
+        **cells: For the cells, such as `cmap` and `clim`.
+
+    Examples:
+        >>> run = jc.train(jc.SOM(jc.Grid.hexagonal(4, 4)), X, steps=200)
+        >>> length, width = run.state.weights[:, 2:].T
+        >>> ax = jc.plots.map_values(run, length / width, "petal shape")
     """
     grid = grid_of(run)
     numbers: Any = np.ma.asarray(values)
@@ -52,12 +63,35 @@ def map_values(
 
 
 def u_matrix(run: Trained, ax: Axes | None = None, **cells: Any) -> Axes:
-    """Each unit's mean distance to its neighbours. Bright ridges are borders between clusters."""
+    """Each unit's mean distance to its neighbours. Bright ridges are borders between clusters.
+
+    Source: Ultsch and Siemon (1990).
+
+    Args:
+        run: A trained map, as a run or a fitted estimator.
+        ax: The axes to draw on. By default, those of a new figure.
+        **cells: For the cells, such as `cmap` and `clim`.
+
+    Examples:
+        >>> run = jc.train(jc.SOM(jc.Grid.hexagonal(4, 4)), X, steps=200)
+        >>> ax = jc.plots.u_matrix(run, cmap="magma")
+    """
     return map_values(run, maps.u_matrix(run), "mean distance to neighbours", ax, **cells)
 
 
 def hits(run: Trained, X: ArrayLike, ax: Axes | None = None, **cells: Any) -> Axes:
-    """How many of the `[rows, features]` each unit wins. A unit that wins none is blank."""
+    """How many rows each unit wins. A unit that wins none is blank.
+
+    Args:
+        run: A trained map, as a run or a fitted estimator.
+        X: `[rows, features]`.
+        ax: The axes to draw on. By default, those of a new figure.
+        **cells: For the cells, such as `cmap` and `clim`.
+
+    Examples:
+        >>> run = jc.train(jc.SOM(jc.Grid.hexagonal(4, 4)), X, steps=200)
+        >>> ax = jc.plots.hits(run, X)
+    """
     return map_values(run, np.ma.masked_equal(maps.hits(run, X), 0), "hits", ax, **cells)
 
 
@@ -69,7 +103,20 @@ def unit_means(
     ax: Axes | None = None,
     **cells: Any,
 ) -> Axes:
-    """The mean of `[rows]` values, which need not be a feature, over each unit's rows."""
+    """Color each unit by the mean of some value over the rows that it wins.
+
+    Args:
+        run: A trained map, as a run or a fitted estimator.
+        X: `[rows, features]`.
+        values: `[rows]`, which need not be a feature.
+        label: The name on the color bar. By default it is made from the name of a pandas Series.
+        ax: The axes to draw on. By default, those of a new figure.
+        **cells: For the cells, such as `cmap` and `clim`.
+
+    Examples:
+        >>> run = jc.train(jc.SOM(jc.Grid.hexagonal(4, 4)), X, steps=200)
+        >>> ax = jc.plots.unit_means(run, X, y == 2, "share of virginica")
+    """
     label = label or f"mean {getattr(values, 'name', None) or 'value'}"
     return map_values(run, maps.unit_means(run, X, values), label, ax, **cells)
 
@@ -77,7 +124,15 @@ def unit_means(
 def clusters(run: Trained, clusters: int | ArrayLike | None = None, ax: Axes | None = None) -> Axes:
     """Each unit in the color of its cluster, within `cluster_borders`.
 
-    `clusters` is their number, or each unit's. By default they are an estimator's own.
+    Args:
+        run: A trained map, as a run or a fitted estimator.
+        clusters: How many clusters to form, or `[units]`, each unit's cluster. By default, an
+            estimator's own.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Examples:
+        >>> run = jc.train(jc.SOM(jc.Grid.hexagonal(4, 4)), X, steps=200)
+        >>> ax = jc.plots.clusters(run, 3)
     """
     names, codes = np.unique(_of_units(run, clusters), return_inverse=True)
     ax = axes(ax)
@@ -89,7 +144,19 @@ def clusters(run: Trained, clusters: int | ArrayLike | None = None, ax: Axes | N
 def cluster_borders(
     run: Trained, clusters: int | ArrayLike | None = None, ax: Axes | None = None, **line: Any
 ) -> Axes:
-    """Lines between units of different `clusters`. The `ax` may hold any picture of the map."""
+    """Lines between the units of different clusters.
+
+    Args:
+        run: A trained map, as a run or a fitted estimator.
+        clusters: How many clusters to form, or `[units]`, each unit's cluster. By default, an
+            estimator's own.
+        ax: The axes to draw on, which may hold any picture of the map. By default, new ones.
+        **line: For the lines, such as `color` and `linewidth`.
+
+    Examples:
+        >>> run = jc.train(jc.SOM(jc.Grid.hexagonal(4, 4)), X, steps=200)
+        >>> ax = jc.plots.cluster_borders(run, 3, ax=jc.plots.u_matrix(run), color="white")
+    """
     grid, groups, ax = grid_of(run), _of_units(run, clusters), axes(ax)
     if not ax.collections:
         draw_cells(ax, grid, facecolors=BLANK)
@@ -120,7 +187,18 @@ def _of_units(run: Trained, clusters: Any) -> np.ndarray:
 
 
 def label_map(run: Trained, X: ArrayLike, y: ArrayLike, ax: Axes | None = None) -> Axes:
-    """Each unit in the color of its class, by `maps.label_units`. Units with no hits are pale."""
+    """Each unit in the color of its class, by `maps.label_units`. Units with no hits are pale.
+
+    Args:
+        run: A trained map, as a run or a fitted estimator.
+        X: `[rows, features]`.
+        y: `[rows]`, the labels.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Examples:
+        >>> run = jc.train(jc.SOM(jc.Grid.hexagonal(4, 4)), X, steps=200)
+        >>> ax = jc.plots.label_map(run, X, y)
+    """
     grid, labels, classes = grid_of(run), maps.label_units(run, X, y), np.unique(y)
     colors = class_colors(len(classes))[np.searchsorted(classes, labels)]
     colors[maps.hits(run, X).ravel() == 0, 3] = 0.35
@@ -137,13 +215,21 @@ def component_planes(
     ax: Axes | Sequence[Axes] | np.ndarray | None = None,
     **cells: Any,
 ) -> np.ndarray:
-    """A panel for each feature's weights across the map. It returns the `[panels]` axes.
+    """A panel for each feature's weights across the map.
 
     Args:
         run: A trained map, as a run or a fitted estimator.
         names: `[features]`, the titles. By default, the columns of the DataFrame that it learned.
         features: The numbers of the features to show. By default, all.
         ax: Axes to draw on, at least one for each panel. Any to spare are hidden.
+        **cells: For the cells, such as `cmap` and `clim`.
+
+    Returns:
+        The `[panels]` axes.
+
+    Examples:
+        >>> run = jc.train(jc.SOM(jc.Grid.hexagonal(4, 4)), X, steps=200)
+        >>> axes = jc.plots.component_planes(run, features=[2, 3])
     """
     planes = maps.component_planes(run)
     titles = feature_names(View.of(run), names)

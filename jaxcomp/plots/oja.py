@@ -23,11 +23,15 @@ def oja_report(report: OjaReport, axes: Sequence[Axes] | np.ndarray | None = Non
     """A panel for each of the four claims in a report from `check_oja`, with theory drawn through.
 
     Args:
-        report: The report.
+        report: What `check_oja` returned.
         axes: Four axes to draw on. By default, those of a new figure, `axes[0].figure`.
 
     Returns:
         The `[4]` axes.
+
+    Examples:
+        >>> report = jc.check_oja(X, center=True, steps=600)
+        >>> axes = jc.plots.oja_report(report)
     """
     if axes is None:
         page, axes = figure(2, 2)

@@ -26,7 +26,18 @@ def prototype_paths(
 ) -> Axes:
     """Each prototype's way from its start (a cross) to its end, in two of the features.
 
-    The run needs `trajectory=True`, and the paths have a point for each checkpoint.
+    The paths have a point for each checkpoint.
+
+    Args:
+        run: A run that was trained with `trajectory=True`.
+        X: `[rows, features]`, any data to draw underneath.
+        y: `[rows]`, any labels by which to color the rows.
+        features: The numbers of the two features to show.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Examples:
+        >>> run = jc.train(jc.LVQ1(0.03), X, y, steps=200, trajectory=True)
+        >>> ax = jc.plots.prototype_paths(run, X, y, features=(2, 3))
     """
     view = View.of(run)
     paths, rows = _in_plane(view, X, features)
@@ -56,9 +67,21 @@ def animate(
 ) -> Film:
     """A film of the prototypes moving, or of a map unfolding, in two of the features.
 
-    The run needs `trajectory=True`. There is a frame for its start and for each checkpoint, and
-    they are `interval` milliseconds apart. A notebook plays the result, and `.save("run.gif")`
-    writes it.
+    There is a frame for the run's start and for each checkpoint.
+
+    Args:
+        run: A run that was trained with `trajectory=True`.
+        X: `[rows, features]`, any data to draw underneath.
+        y: `[rows]`, any labels by which to color the rows.
+        features: The numbers of the two features to show.
+        interval: The milliseconds between frames.
+
+    Returns:
+        A Matplotlib animation. A notebook plays it, and `.save("run.gif")` writes it.
+
+    Examples:
+        >>> run = jc.train(jc.LVQ1(0.03), X, y, steps=200, checkpoints=2, trajectory=True)
+        >>> jc.plots.animate(run, X, y, features=(2, 3)).save("run.gif", writer="pillow")
     """
     view = View.of(run)
     paths, rows = _in_plane(view, X, features)

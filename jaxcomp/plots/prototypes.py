@@ -24,9 +24,19 @@ _MOST_BARS = 40
 def decision_regions(
     run: Trained, X: ArrayLike, y: ArrayLike | None = None, ax: Axes | None = None
 ) -> Axes:
-    """What a model of two features predicts across the plane, under `[rows, 2]` data.
+    """What a model of two features predicts across the plane, under the data.
 
-    Regions are classes, or the units' cells if they have no labels. `[rows]` y colors the rows.
+    Regions are classes, or the units' cells if they have no labels.
+
+    Args:
+        run: A model with prototypes of two features, as a run or a fitted estimator.
+        X: `[rows, 2]`.
+        y: `[rows]`, any labels by which to color the rows.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Examples:
+        >>> run = jc.train(jc.LVQ1(0.03), X[:, 2:], y, steps=200)
+        >>> ax = jc.plots.decision_regions(run, X[:, 2:], y)
     """
     view = View.of(run)
     rule, weights, labels = view.rule(PrototypeRule), view.weights, view.run.labels
@@ -58,10 +68,20 @@ def decision_regions(
 def prototype_images(
     run: Trained, shape: tuple[int, int] | None = None, ax: Axes | None = None, **image: Any
 ) -> Axes:
-    """Each unit's weights as a picture of `shape` pixels, which is square by default.
+    """Each unit's weights as a picture, for data whose features are pixels.
 
     A map's units keep their rows and columns, and labeled units are captioned. All share one gray
-    scale. Other arguments, such as `cmap`, go to `imshow`.
+    scale.
+
+    Args:
+        run: A run or a fitted estimator.
+        shape: A picture's height and width in pixels. By default it is square.
+        ax: The axes to draw on. By default, those of a new figure.
+        **image: For `imshow`, such as `cmap`.
+
+    Examples:
+        >>> run = jc.train(jc.LVQ1(0.03), X, y, steps=200)
+        >>> ax = jc.plots.prototype_images(run, shape=(2, 2))  # Four features as four pixels.
     """
     view = View.of(run)
     run, weights = view.run, view.weights
@@ -96,6 +116,16 @@ def relevances(run: Trained, names: Sequence[object] | None = None, ax: Axes | N
     """Bars of GMLVQ's feature relevances, the largest first.
 
     Past 40 features, it shows the 40 largest if they have names, and else all in their order.
+
+    Args:
+        run: A model with a learned metric, as a run or a fitted estimator.
+        names: `[features]`, the bars' labels. By default, the columns of the DataFrame that it
+            learned.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Examples:
+        >>> run = jc.train(jc.GMLVQ(relative_rate=0.1), X, y, steps=200)
+        >>> ax = jc.plots.relevances(run)
     """
     view, values = View.of(run), metrics.relevances(run)
     labels, ax = feature_names(view, names), axes(ax)
@@ -116,7 +146,18 @@ def relevances(run: Trained, names: Sequence[object] | None = None, ax: Axes | N
 def projection(
     run: Trained, X: ArrayLike, y: ArrayLike | None = None, ax: Axes | None = None
 ) -> Axes:
-    """`[rows, features]` data and the prototypes on the two leading axes of GMLVQ's metric."""
+    """The data and the prototypes on the two leading axes of GMLVQ's metric.
+
+    Args:
+        run: A model with a learned metric, as a run or a fitted estimator.
+        X: `[rows, features]`.
+        y: `[rows]`, any labels by which to color the rows.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Examples:
+        >>> run = jc.train(jc.GMLVQ(relative_rate=0.1), X, y, steps=200)
+        >>> ax = jc.plots.projection(run, X, y)
+    """
     view = View.of(run)
     rows, prototypes = (metrics.projection(view, table) for table in (X, view.weights))
     ax = axes(ax)

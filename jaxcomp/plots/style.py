@@ -16,9 +16,22 @@ COLORMAP = "viridis"
 def figure(
     rows: int = 1, columns: int = 1, panel: tuple[float, float] = (4.2, 3.3), **options: Any
 ) -> tuple[Figure, Any]:
-    """Like `pyplot.subplots`, but styled. Each panel is `panel` inches.
+    """A figure and its axes, like those of `pyplot.subplots` but styled.
 
     A notebook shows the figure inline. Elsewhere it stays off screen, and needs no closing.
+
+    Args:
+        rows: The number of rows of panels.
+        columns: The number of panels in each row.
+        panel: Each panel's width and height in inches.
+        **options: For `Figure.subplots`, such as `sharex`.
+
+    Returns:
+        The figure, and its axes: one, or an array of them.
+
+    Examples:
+        >>> page, (left, right) = jc.plots.figure(1, 2, sharey=True)
+        >>> ax = jc.plots.voronoi(X[::50, :2], X[:, :2], ax=left)
     """
     in_notebook = "ipykernel" in sys.modules and "inline" in plt.get_backend()
     page = (plt.figure if in_notebook else Figure)(

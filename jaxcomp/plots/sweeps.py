@@ -31,9 +31,17 @@ class _Line(NamedTuple):
 
 
 def band(x: ArrayLike, runs: ArrayLike, ax: Axes | None = None, **line: Any) -> Axes:
-    """The mean of `[runs, points]` values against x, in a band of the middle 80% of runs.
+    """The mean of several runs as a line, in a band that holds the middle 80% of them.
 
-    Other arguments, such as `label` and `color`, go to the line.
+    Args:
+        x: `[points]`, the places along the bottom.
+        runs: `[runs, points]`, the values.
+        ax: The axes to draw on. By default, those of a new figure.
+        **line: For the line, such as `label` and `color`.
+
+    Examples:
+        >>> walks = np.random.default_rng(0).normal(size=(20, 100)).cumsum(axis=1)
+        >>> ax = jc.plots.band(np.arange(100), walks, label="random walks")
     """
     ax, values = axes(ax), np.atleast_2d(np.asarray(runs, float))
     if not len(values):
@@ -51,7 +59,18 @@ def curves(
 
     A line stops where its runs end. Diverged runs are left out, and the legend counts them. More
     than 8 settings get no bands, and of more than 24 only six are named: the best, or else the
-    first. By default the curve is the one that `ranking` judges by.
+    first.
+
+    Args:
+        results: What `sweep` returned, a selection from it, or a run's `history`.
+        curve: The curve to draw. By default, the one that `ranking` judges by.
+        ax: The axes to draw on. By default, those of a new figure.
+        **line: For the lines, such as `label` and `color`.
+
+    Examples:
+        >>> rates = {"learning_rate": [0.03, 1.5]}
+        >>> results = jc.sweep(jc.LVQ1(), X, y, over=rates, folds=5, steps=200)
+        >>> ax = jc.plots.curves(results, "accuracy")
     """
     results, curve = settings.checked(results, curve)
     if "step" not in results[curve].dims:
@@ -86,6 +105,18 @@ def against(
 
     There is a `band` for each setting of the other arguments, as in `curves`. A point with any
     diverged run is left out. In a list of settings, each entry is a point.
+
+    Args:
+        results: What `sweep` returned, or a selection from it.
+        x: The name of the swept argument that runs along the bottom.
+        curve: The curve to draw. By default, the one that `ranking` judges by.
+        ax: The axes to draw on. By default, those of a new figure.
+        **line: For the lines, such as `label` and `color`.
+
+    Examples:
+        >>> rates = {"learning_rate": [0.03, 1.5]}
+        >>> results = jc.sweep(jc.LVQ1(), X, y, over=rates, folds=5, steps=200)
+        >>> ax = jc.plots.against(results, "learning_rate")
     """
     results, curve = settings.checked(results, curve)
     found = settings.runs_of(results, curve)
