@@ -25,6 +25,18 @@ def best_rule(results: xarray.Dataset, by: str | None = None, maximize: bool | N
 
     `best` gives the same setting's `units`, `steps` and other labels. An Optax schedule comes back
     as an array of its values, as it does from a model file.
+
+    Args:
+        results: What `sweep` returned, or a selection from it.
+        by: As for `ranking`.
+        maximize: As for `ranking`.
+
+    Examples:
+        >>> rates = {"learning_rate": [0.03, 1.5]}
+        >>> results = jc.sweep(jc.LVQ1(), X, y, over=rates, folds=5, steps=200)
+        >>> rule = jc.best_rule(results)  # Ready to train on all the rows.
+        >>> rule.learning_rate
+        0.03
     """
     found = ranking.scores(results, by, maximize)
     ranking.check_sound(found)
@@ -38,8 +50,15 @@ def run_from(results: xarray.Dataset, /, **labels: Any) -> Run:
 
     Args:
         results: What `sweep` returned, from memory or from a file, or a selection from it.
-        labels: The run's place along each dimension, as in `window=0.1, seed=0, fold=2`. Leave out
-            a dimension of length 1, or an argument that the rule lacks.
+        **labels: The run's place along each dimension, as in `window=0.1, seed=0, fold=2`. Leave
+            out a dimension of length 1, or an argument that the rule lacks.
+
+    Examples:
+        >>> rates = {"learning_rate": [0.03, 1.5]}
+        >>> results = jc.sweep(jc.LVQ1(), X, y, over=rates, folds=5, steps=200)
+        >>> run = jc.run_from(results, learning_rate=0.03, fold=2)
+        >>> run.predict(X[[0, 50, 100]]).tolist()
+        [0, 1, 2]
     """
     recipe = Recipe(results.attrs)
     one = _selected(results, recipe, labels)

@@ -66,13 +66,23 @@ def compare(
 
     Args:
         results: What `sweep` returned with `folds` or a sampler, or a selection from it.
-        by, maximize: As for `ranking`.
+        by: As for `ranking`.
+        maximize: As for `ranking`.
         level: The confidence of all the intervals together.
 
     Returns:
         `ranking`'s table, with the `difference` of each mean from the best's, its interval from
         `low` to `high`, `p`, and `worse`, which is whether p is under `1 - level`. A setting with a
         run that diverged is `worse` without a test, and its other four columns are NaN.
+
+    Examples:
+        >>> rates = {"learning_rate": [0.03, 1.5]}
+        >>> results = jc.sweep(jc.LVQ1(), X, y, over=rates, folds=5, steps=200)
+        >>> table = jc.compare(results)
+        >>> print(table[["learning_rate", "worse"]])
+           learning_rate  worse
+        0           0.03  False
+        1           1.50   True
     """
     if not isinstance(level, Real) or not 0.0 < float(level) < 1:
         raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")

@@ -102,6 +102,13 @@ def ranking(
     Returns:
         The setting's values, then the `mean` and `std` over its sound runs, the number of `runs`
         and how many of them `diverged`. `attrs["by"]` names the curve.
+
+    Examples:
+        >>> rates = {"learning_rate": [0.03, 1.5]}
+        >>> results = jc.sweep(jc.LVQ1(), X, y, over=rates, folds=5, steps=200)
+        >>> table = jc.ranking(results)
+        >>> table["learning_rate"].tolist(), table["runs"].tolist(), table.attrs["by"]
+        ([0.03, 1.5], [5, 5], 'accuracy')
     """
     return summary(scores(results, by, maximize))
 
@@ -125,6 +132,17 @@ def best(
     """The first row of `ranking`: the best setting's labels, with its `mean` and `std`.
 
     A label such as "linear" names a value, and is not the value. `best_rule` gives the rule itself.
+
+    Args:
+        results: What `sweep` returned, or a selection from it.
+        by: As for `ranking`.
+        maximize: As for `ranking`.
+
+    Examples:
+        >>> rates = {"learning_rate": [0.03, 1.5]}
+        >>> results = jc.sweep(jc.LVQ1(), X, y, over=rates, folds=5, steps=200)
+        >>> jc.best(results)["learning_rate"]
+        0.03
     """
     found = scores(results, by, maximize)
     check_sound(found)

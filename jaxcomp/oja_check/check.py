@@ -45,14 +45,25 @@ def check_oja(
     3. It maximises `<y^2>` over unit vectors.
     4. Only that eigenvector is stable.
 
+    Source: Oja (1982).
+
     Args:
         X: `[rows, features]`.
         center: Subtract the mean first, so that the answer is the first principal component.
-        learning_rate, relative_rate: As for `Oja`. The default suits data of any scale.
-        steps, seed, sampling, progress: As for `train`.
+        learning_rate: As for `Oja`. The default suits data of any scale.
+        relative_rate: As for `Oja`.
+        steps: How many updates. By default, enough for the default rate to settle on these data.
+        seed: As for `train`.
+        sampling: As for `train`.
+        progress: As for `train`.
 
     Returns:
         A report to print, with each claim's measured value, expected value and verdict.
+
+    Examples:
+        >>> report = jc.check_oja(X, center=True, steps=600)
+        >>> print(report.verdict)
+        PASS: all four claims hold
     """
     rule = Oja(learning_rate, relative_rate)
     with jax.enable_x64(True):

@@ -63,6 +63,11 @@ class OjaReport:
         flow: The noise-free solution from the same start, at those steps.
         growth: For each eigenvector examined, how fast the worst nudge grows there, by autodiff.
         predicted_growth: The same by the formula: `l_2 - l_1` at the first, then `l_1 - l_a`.
+
+    Examples:
+        >>> report = jc.check_oja(X, center=True, steps=600)
+        >>> report.passed, round(report.claims["norm"].measured, 1)
+        (True, 1.0)
     """
 
     setup: str

@@ -28,10 +28,18 @@ _GAINS = {
 class Overlaps(NamedTuple):
     """The order parameters of two prototypes, and the error that follows from them.
 
+    The order parameters are the few dot products that decide the error in `TwoGaussians`.
+
     Attributes:
         R: `[..., 2, 2]`, `w_S . B_s` for prototype S and class axis s.
         Q: `[..., 2, 2]`, `w_S . w_T`.
         error: `[...]`, the chance that the nearer prototype has the wrong class.
+
+    Examples:
+        >>> model = jc.theory.lvq.TwoGaussians(features=2)
+        >>> R, Q, error = model.overlaps([[2, 0], [0, 2]])
+        >>> print(Q.tolist(), error.round(3))
+        [[4.0, 0.0], [0.0, 4.0]] 0.24
     """
 
     R: np.ndarray
@@ -41,16 +49,25 @@ class Overlaps(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class TwoGaussians:
-    """The model of Biehl, Ghosh and Hammer (2007). It is a sampler, for `train` and `sweep`.
+    """Two Gaussian classes, on which LVQ's learning curves can be predicted.
 
-    Class s, 0 or 1, is `x = L B_s + sqrt(v_s) noise`, where B_s is axis s and the noise is a unit
-    Gaussian in N features. The predictions are for one prototype per class, class 0 first.
+    It is a sampler, to pass as X to `train` and `sweep`. Class s, 0 or 1, is
+    `x = L B_s + sqrt(v_s) noise`, where B_s is axis s and the noise is a unit Gaussian in N
+    features. The predictions are for one prototype per class, class 0 first.
+
+    Source: Biehl, Ghosh and Hammer (2007).
 
     Args:
         features: N, at least 2.
-        offset: L.
+        offset: L, the distance from the origin to each class's mean.
         prior: The chance of class 0.
         variances: v_0 and v_1.
+
+    Examples:
+        >>> model = jc.theory.lvq.TwoGaussians(features=200)
+        >>> curve = model.learning_curve("LVQ1", 0.1, 0.01 * np.eye(2, 200, 2), [0, 10, 100])
+        >>> curve.error.round(2).tolist(), round(model.best_error(), 2)
+        ([0.5, 0.26, 0.24], 0.24)
     """
 
     features: int = 200
@@ -69,7 +86,11 @@ class TwoGaussians:
         vars(self)["variances"] = tuple(map(float, self.variances))  # A sampler must be hashable.
 
     def __call__(self, key: Array) -> tuple[Array, Array]:
-        """One `[features]` sample and its class."""
+        """One `[features]` sample and its class.
+
+        Args:
+            key: A JAX random key.
+        """
         class_key, noise_key = jax.random.split(key)
         label = (jax.random.uniform(class_key) >= self.prior).astype(jnp.int32)
         mean = self.offset * jax.nn.one_hot(label, self.features)
@@ -77,7 +98,11 @@ class TwoGaussians:
         return mean + spread * jax.random.normal(noise_key, (self.features,)), label
 
     def overlaps(self, weights: ArrayLike) -> Overlaps:
-        """R, Q and the error of `[..., 2, features]` weights. The error is exact for any N."""
+        """R, Q and the error of a pair of prototypes. The error is exact for any N.
+
+        Args:
+            weights: `[..., 2, features]`, with the prototype of class 0 first.
+        """
         w = np.asarray(weights, float)
         if w.shape[-2:] != (2, self.features):
             raise ValueError(f"weights must be [..., 2, {self.features}], not of shape {w.shape}")
@@ -105,6 +130,9 @@ class TwoGaussians:
             rate: N times the rule's constant `learning_rate`.
             start: `[2, features]`, two different prototypes.
             times: `[times]`, steps divided by N, in rising order.
+
+        Returns:
+            `Overlaps` with a leading axis of times.
         """
         checks.choice("rule", rule, _GAINS)
         if not 0 <= rate < np.inf:
@@ -162,9 +190,17 @@ class TwoGaussians:
 
 
 def runaway_rate(learning_rate: float, prior: float) -> float:
-    """With no window, the rarer of two classes' prototypes flees as `exp(rate * steps)`.
+    """How fast `LVQ21` with no window drives away the prototype of the rarer of two classes.
 
-    The rate is `a |p_0 - p_1|` for a small constant learning rate a, where `prior` is p_0.
+    That prototype flees as `exp(rate * steps)`, and the rate is `a |p_0 - p_1|`.
+
+    Args:
+        learning_rate: a, which is small and constant.
+        prior: p_0, the chance of class 0.
+
+    Examples:
+        >>> round(jc.theory.lvq.runaway_rate(0.01, prior=0.8), 4)
+        0.006
     """
     if not 0 <= prior <= 1:
         raise ValueError(f"prior must be between 0 and 1, not {prior}")
@@ -172,11 +208,23 @@ def runaway_rate(learning_rate: float, prior: float) -> float:
 
 
 def window_balls(pair: ArrayLike, window: float) -> tuple[np.ndarray, float]:
-    """The window of two prototypes is all of space but two balls: their centers and radius.
+    """The two balls in which a sample is too near one prototype to be in `LVQ21`'s window.
+
+    The window of two prototypes is all of space but these. With `s = (1 - e) / (1 + e)`, the ball
+    around w_0 has the center `(w_0 - s^2 w_1) / (1 - s^2)` and the radius
+    `s |w_0 - w_1| / (1 - s^2)`.
 
     Args:
-        pair: `[2, features]`, the prototypes. The centers have the same shape.
+        pair: `[2, features]`, the prototypes.
         window: e, as for `LVQ21`, above 0 and at most 1.
+
+    Returns:
+        The `[2, features]` centers, and the radius of both balls.
+
+    Examples:
+        >>> centers, radius = jc.theory.lvq.window_balls([[0], [3]], window=1 / 3)
+        >>> centers.round(2).tolist(), round(radius, 2)
+        ([[-1.0], [4.0]], 2.0)
     """
     w = np.asarray(pair, float)
     if w.ndim != 2 or len(w) != 2:

@@ -16,17 +16,24 @@ _WIDEST_RADIUS = 100_000
 def fixed_point(
     units: int, radius: float, neighborhood: str = "gaussian", density: Density = np.ones_like
 ) -> np.ndarray:
-    """`[units]`, in rising order, the weights at which the mean update on [0, 1] is zero.
+    """`[units]`, in rising order, where an ordered chain of map units settles on data in [0, 1].
 
-    They solve `w_k = sum_j h(k, j) P_j m_j / sum_j h(k, j) P_j`, where cell j has mass P_j and mean
-    m_j. End units are pulled from one side only, so on uniform data the chain stops about
-    `radius / units` short of each edge.
+    There the mean update is zero: the weights solve
+    `w_k = sum_j h(k, j) P_j m_j / sum_j h(k, j) P_j`, where cell j has mass P_j and mean m_j. End
+    units are pulled from one side only, so on uniform data the chain stops about `radius / units`
+    short of each edge.
 
     Args:
         units: The length of the chain, as in `Grid.rectangular(1, units)`.
         radius: As for `SOM`.
         neighborhood: As for `SOM`.
         density: The data's density on [0, 1], above 0 throughout. By default it is uniform.
+
+    Examples:
+        >>> jc.theory.maps.fixed_point(5, radius=0).round(2).tolist()
+        [0.1, 0.3, 0.5, 0.7, 0.9]
+        >>> jc.theory.maps.fixed_point(5, radius=1).round(2).tolist()
+        [0.21, 0.32, 0.5, 0.68, 0.79]
     """
     if checks.count("units", units) > _MOST_UNITS:
         raise ValueError(f"units must be at most {_MOST_UNITS:,}, not {units:,}")
@@ -50,10 +57,19 @@ def fixed_point(
 
 
 def magnification(radius: float, neighborhood: str = "gaussian") -> float:
-    """Away from its ends, a long chain settles at a density `p(x)^a`. This is a.
+    """The power a by which the density of a map's units follows that of the data.
 
-    `a = (1 + 12 s) / (3 + 18 s)`, where s is the variance of h over the lattice (Dersch and Tavan
-    1995). It runs from 1/3 with no neighbours to 2/3 with many (Ritter 1991).
+    Away from its ends, a long chain settles at a density `p(x)^a`. `a = (1 + 12 s) / (3 + 18 s)`,
+    where s is the variance of h over the lattice (Dersch and Tavan 1995). It runs from 1/3 with no
+    neighbours to 2/3 with many (Ritter 1991).
+
+    Args:
+        radius: A fixed radius, as for `SOM`.
+        neighborhood: As for `SOM`.
+
+    Examples:
+        >>> [round(jc.theory.maps.magnification(r, "bubble"), 3) for r in (0, 1, 100)]
+        [0.333, 0.6, 0.667]
     """
     checks.choice("neighborhood", neighborhood, NEIGHBORHOODS)
     if not 0 <= radius <= _WIDEST_RADIUS:

@@ -21,7 +21,17 @@ _FAR = 40.0
 
 
 class Quantizer(NamedTuple):
-    """A scalar quantiser: its `[units]` levels in rising order, and its distortion."""
+    """A quantiser of one variable, as `lloyd_max` returns it.
+
+    Attributes:
+        levels: `[units]`, the values to which samples are rounded, in rising order.
+        distortion: The mean squared distance from a sample to its nearest level.
+
+    Examples:
+        >>> levels, distortion = jc.theory.quantization.lloyd_max(2)
+        >>> levels.round(3).tolist(), round(distortion, 3)
+        ([-0.798, 0.798], 0.363)
+    """
 
     levels: np.ndarray
     distortion: float
@@ -31,6 +41,13 @@ def lloyd_max(units: int) -> Quantizer:
     """The quantiser of a unit Gaussian that has the least distortion (Lloyd 1957, Max 1960).
 
     Each level is the mean of its cell. Newton's method solves that condition.
+
+    Args:
+        units: The number of levels, at most 4,096.
+
+    Examples:
+        >>> jc.theory.quantization.lloyd_max(4).levels.round(3).tolist()
+        [-1.51, -0.453, 0.453, 1.51]
     """
     if checks.count("units", units) > _MOST_LEVELS:
         raise ValueError(f"units must be at most {_MOST_LEVELS:,}, not {units:,}")
@@ -46,21 +63,48 @@ def lloyd_max(units: int) -> Quantizer:
 
 
 def gaussian_distortion(levels: ArrayLike) -> np.ndarray:
-    """`[...]`, the exact distortion of `[..., units]` levels, in any order, on a unit Gaussian."""
+    """`[...]`, the exact distortion `<|x - w_c|^2>` of some levels on a unit Gaussian.
+
+    Args:
+        levels: `[..., units]`, in any order. w_c is the one nearest to x.
+
+    Examples:
+        >>> print(jc.theory.quantization.gaussian_distortion([-1, 1]).round(3))
+        0.404
+    """
     w = np.sort(np.asarray(levels, float), axis=-1)
     _, _, mass, moment = _cells(w)
     return 1 + np.sum(w * (w * mass - 2 * moment), axis=-1)
 
 
 def excess_distortion(learning_rate: ArrayLike) -> np.ndarray:
-    """`E D / D* - 1 = a / 2`, the steady excess of winner-take-all at a small constant rate a."""
+    """The share by which `WTA`'s distortion stays above its least at a small constant rate.
+
+    It is `E D / D* - 1 = a / 2`, where `E D` is the steady mean distortion and `D*` the least.
+
+    Args:
+        learning_rate: a, a number or an array. The result has its shape.
+
+    Examples:
+        >>> print(jc.theory.quantization.excess_distortion(0.1))  # 5% above the least.
+        0.05
+    """
     return np.asarray(learning_rate, float) / 2
 
 
 def density_exponent(features: int) -> float:
-    """Many units of `WTA` or `NeuralGas` settle at a density `p(x)^a`, with `a = d / (d + 2)`.
+    """The power a by which the density of units follows that of the data.
 
-    d is the number of features (Zador 1982; Martinetz et al. 1993).
+    Many units of `WTA` or `NeuralGas` settle at a density `p(x)^a`, with `a = d / (d + 2)`.
+
+    Source: Zador (1982), and Martinetz et al. (1993).
+
+    Args:
+        features: d, the number of features.
+
+    Examples:
+        >>> jc.theory.quantization.density_exponent(2)
+        0.5
     """
     return checks.count("features", features) / (features + 2)
 
@@ -71,9 +115,15 @@ def measured_exponent(levels: ArrayLike, density: Density, trim: int = 0) -> np.
     It is the slope of `-log(gap)` against `log p` at the middle of each gap.
 
     Args:
-        levels: The weights of units that have one feature, in any order.
-        density: p.
+        levels: `[..., units]`, the weights of units that have one feature, in any order.
+        density: p, the data's density up to a constant factor, as a function of an array.
         trim: How many gaps to leave out at each end, where the boundary bends the law.
+
+    Examples:
+        >>> levels = jc.theory.quantization.lloyd_max(64).levels
+        >>> a = jc.theory.quantization.measured_exponent(levels, lambda x: np.exp(-x**2 / 2), 4)
+        >>> print(a.round(2))  # Theory says 1/3.
+        0.33
     """
     w = np.sort(np.asarray(levels, float), axis=-1)
     if w.shape[-1] < 2 * checks.count("trim", trim, least=0) + 3:

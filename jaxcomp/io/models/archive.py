@@ -19,7 +19,14 @@ _FIRST_NAME = slice(30, 30 + len(_HEADER))
 
 
 class ModelFileError(ValueError):
-    """A file cannot be loaded as a model."""
+    """A file cannot be loaded as a model: it is foreign, truncated, damaged or too new.
+
+    Examples:
+        >>> jc.io.write_dat("iris.dat", X, y)
+        >>> jc.load("iris.dat")  # It holds data, and no model.
+        Traceback (most recent call last):
+        jaxcomp.io.models.archive.ModelFileError: iris.dat is not a jaxcomp model file
+    """
 
 
 def write(path: str | os.PathLike[str], model: object, arrays: list[np.ndarray]) -> None:

@@ -18,11 +18,21 @@ from jaxcomp.training.classes import Saveable
 
 
 def save(path: str | os.PathLike[str], model: Run | Saveable | tuple[Rule, State]) -> None:
-    """Write a `Run`, a fitted estimator or a `(rule, state)` to this path, in place of any file.
+    """Write a model to a file that `load` reads, in place of any file there.
 
-    The file holds all that is needed to predict and to go on training, and no pickle. The write
-    is atomic: a crash or a full disk leaves the earlier file whole. An Optax schedule is stored as
-    its value at each step.
+    The file holds all that is needed to predict and to go on training, and no pickle. The write is
+    atomic: a crash or a full disk leaves the earlier file whole. An Optax schedule is stored as its
+    value at each step.
+
+    Args:
+        path: Where to write.
+        model: A `Run`, a fitted estimator or a `(rule, state)`.
+
+    Examples:
+        >>> run = jc.train(jc.LVQ1(0.03), X, y, steps=200)
+        >>> jc.save("iris.model", run)
+        >>> np.array_equal(jc.load("iris.model").state.weights, run.state.weights)
+        True
     """
     if isinstance(model, tuple) and len(model) == 2:
         model = Run.of(*model)
@@ -49,8 +59,16 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     A rule of your own loads once its class has been defined or imported.
 
+    Args:
+        path: The file to read.
+
     Raises:
         ModelFileError: A `ValueError`, if the file is foreign, truncated, damaged or too new.
+
+    Examples:
+        >>> jc.save("iris.model", jc.train(jc.LVQ1(0.03), X, y, steps=200))
+        >>> jc.load("iris.model").predict(X[[0, 50, 100]]).tolist()
+        [0, 1, 2]
     """
     description, arrays = archive.read(path)
     try:

@@ -34,7 +34,7 @@ _QUALIFIERS = "weight=", "fixed="
 
 @dataclasses.dataclass(frozen=True)
 class Samples:
-    """What a .dat file holds.
+    """What a .dat file of LVQ_PAK or SOM_PAK holds, as `read_dat` returns it.
 
     Attributes:
         X: `[rows, features]`, with NaN for a missing value.
@@ -42,6 +42,12 @@ class Samples:
         weight: `[rows]`, each row's `weight=`, or 1.
         fixed: The `fixed=` map position, across and down, of each row that has one.
         lines: `[rows]`, each row's line in the file.
+
+    Examples:
+        >>> jc.io.write_dat("two.dat", [[1, 2], [3, 4]], [("a", "big"), "b"], weight=[2, 1])
+        >>> samples = jc.io.read_dat("two.dat")
+        >>> samples.all_labels, samples.y.tolist(), samples.weight.tolist()
+        ([('a', 'big'), ('b',)], ['a', 'b'], [2.0, 1.0])
     """
 
     X: np.ndarray
@@ -58,13 +64,19 @@ class Samples:
 
 @dataclasses.dataclass(frozen=True)
 class Codebook:
-    """What a .cod file holds.
+    """What a .cod file of LVQ_PAK or SOM_PAK holds, as `read_cod` returns it.
 
     Attributes:
         weights: `[units, features]`. A map's units run row by row.
         all_labels: Every label of each unit.
         grid: A map's grid, or None.
         neighborhood: A map's "bubble" or "gaussian", or None.
+
+    Examples:
+        >>> jc.io.write_cod("map.cod", X[:6], grid=jc.Grid.hexagonal(2, 3))
+        >>> codebook = jc.io.read_cod("map.cod")
+        >>> codebook.weights.shape, codebook.grid.shape, codebook.neighborhood
+        ((6, 4), (2, 3), 'gaussian')
     """
 
     weights: np.ndarray
@@ -79,13 +91,41 @@ class Codebook:
 
 
 def read_dat(path: str | os.PathLike[str], encoding: str | None = None) -> Samples:
-    """Read a data file. Name its encoding if that is not Unicode or Western Windows."""
+    """Read a data file of LVQ_PAK or SOM_PAK.
+
+    Args:
+        path: The file to read.
+        encoding: The file's encoding. Name it if it is not Unicode or Western Windows.
+
+    Returns:
+        `Samples`, with the `[rows, features]` values as `X` and the labels, as text, as `y`.
+
+    Examples:
+        >>> jc.io.write_dat("iris.dat", X, y)
+        >>> samples = jc.io.read_dat("iris.dat")
+        >>> samples.X.shape, samples.y[[0, 50, 100]].tolist()
+        ((150, 4), ['0', '1', '2'])
+    """
     with naming(path):
         return parse(text.decode(Path(path).read_bytes(), encoding)[0])[1]
 
 
 def read_cod(path: str | os.PathLike[str], encoding: str | None = None) -> Codebook:
-    """Read a codebook or a map. `rule.init(codebook.weights, codebook.labels)` makes it a state."""
+    """Read a codebook of LVQ_PAK or a map of SOM_PAK.
+
+    Args:
+        path: The file to read.
+        encoding: The file's encoding. Name it if it is not Unicode or Western Windows.
+
+    Returns:
+        A `Codebook`. `rule.init(codebook.weights, codebook.labels)` makes it a state.
+
+    Examples:
+        >>> jc.io.write_cod("two.cod", [[0], [4]], ["a", "b"])
+        >>> codebook = jc.io.read_cod("two.cod")
+        >>> jc.LVQ1().init(codebook.weights, codebook.labels).labels.tolist()
+        ['a', 'b']
+    """
     from jaxcomp.grid import Grid  # It loads JAX, which reading data does not need.
 
     with naming(path):
@@ -107,7 +147,7 @@ def write_dat(
     weight: ArrayLike | None = None,
     fixed: dict[int, tuple[int, int]] | None = None,
 ) -> None:
-    """Write a data file atomically, in place of any file there.
+    """Write a data file for LVQ_PAK or SOM_PAK, atomically and in place of any file there.
 
     Args:
         path: Where to write.
@@ -115,6 +155,12 @@ def write_dat(
         y: For each row, a label, a tuple of labels, or "" for none.
         weight: `[rows]`, to write as `weight=`.
         fixed: Map positions by row, to write as `fixed=`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> jc.io.write_dat("two.dat", [[1, 2], [3, np.nan]], ["a", "b"])
+        >>> Path("two.dat").read_text().splitlines()
+        ['2', '1.0 2.0 a', '3.0 x b']
     """
     table = _table(X, "X")
     tails = _labels(y, len(table))
@@ -137,12 +183,20 @@ def write_cod(
 ) -> None:
     """Write a codebook, or with a grid a map, atomically and in place of any file there.
 
+    The format is that of LVQ_PAK and SOM_PAK.
+
     Args:
         path: Where to write.
         weights: `[units, features]`.
         labels: For each unit, a label, a tuple of labels, or "" for none.
         grid: A rectangular or hexagonal grid that is not a torus.
         neighborhood: A map's "bubble" or "gaussian", by default the latter.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> jc.io.write_cod("map.cod", [[0, 1], [2, 3]], grid=jc.Grid.rectangular(1, 2))
+        >>> Path("map.cod").read_text().splitlines()
+        ['2 rect 2 1 gaussian', '0 1', '2 3']
     """
     table, kind = _table(weights, "weights"), " lvq"
     if grid is not None:
