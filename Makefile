@@ -5,7 +5,7 @@ PINS ?=
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: sweep test test-accelerators lint results bench
+.PHONY: sweep test test-accelerators lint manual results bench
 
 sweep: $(READY)
 	$(BIN)/jaxcomp sweep
@@ -25,11 +25,19 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# The searchable manual, in site/. Any warning, such as a broken link, is an error.
+manual: $(VENV)/.manual
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m mkdocs build --config-file docs/theme/mkdocs.yml
+
 results: $(READY)
 	$(BIN)/python -m experiments.gallery
 
 bench: $(READY)
 	$(BIN)/python -m experiments.benchmark
+
+$(VENV)/.manual: $(READY)
+	$(BIN)/pip install --quiet $(PINS) --editable '.[manual]'
+	touch $@
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -15,6 +15,7 @@ FIGURES = (
     "map_unfolding",
     "map_laws",
     "digits_map",
+    "wine_map",
     "lvq_learning_curves",
     "lvq_window",
     "modern_lvq",

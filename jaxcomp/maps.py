@@ -25,6 +25,17 @@ def u_matrix(run: Trained) -> np.ndarray:
     """`[rows, columns]`, each unit's mean distance to its neighbours, or 0 if it has none.
 
     High values mark the borders between clusters. Under "cosine" the distance is `1 - cos`.
+
+    Source: Ultsch and Siemon (1990).
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+
+    Examples:
+        >>> rule = jc.SOM(jc.Grid.rectangular(1, 3))
+        >>> model = rule, rule.init([[0], [1], [5]])
+        >>> jc.maps.u_matrix(model).tolist()
+        [[1.0, 2.5, 4.0]]
     """
     rule = View.of(run).rule(Map)
     rule.grid.check_neighbors()
@@ -37,13 +48,34 @@ def u_matrix(run: Trained) -> np.ndarray:
 
 
 def component_planes(run: Trained) -> np.ndarray:
-    """`[features, rows, columns]`, each feature's weights across the map."""
+    """`[features, rows, columns]`, each feature's weights across the map.
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+
+    Examples:
+        >>> rule = jc.SOM(jc.Grid.rectangular(1, 3))
+        >>> model = rule, rule.init([[0], [1], [5]])
+        >>> jc.maps.component_planes(model).tolist()
+        [[[0.0, 1.0, 5.0]]]
+    """
     view = View.of(run)
     return view.rule(Map).grid.arrange(view.weights.T)
 
 
 def hits(run: Trained, X: ArrayLike) -> np.ndarray:
-    """`[rows, columns]`, how many rows of X each unit wins."""
+    """`[rows, columns]`, how many rows of X each unit wins.
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        X: `[rows, features]`, in the data's own units.
+
+    Examples:
+        >>> rule = jc.SOM(jc.Grid.rectangular(1, 3))
+        >>> model = rule, rule.init([[0], [1], [5]])
+        >>> jc.maps.hits(model, [[0], [4], [6]]).tolist()
+        [[1, 0, 2]]
+    """
     inner = View.of(run).run
     counts = np.bincount(metrics.winners(run, X) + 1, minlength=len(inner.state.weights) + 1)[1:]
     return inner.rule.grid.arrange(counts) if isinstance(inner.rule, Map) else counts
@@ -53,6 +85,17 @@ def unit_means(run: Trained, X: ArrayLike, values: ArrayLike) -> np.ndarray:
     """`[units, ...]`, the mean of `[rows, ...]` values over the rows of X that each unit wins.
 
     The values need not be features. Gaps are left out, and a unit with no values has NaN.
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        X: `[rows, features]`, in the data's own units.
+        values: `[rows, ...]` numbers.
+
+    Examples:
+        >>> rule = jc.SOM(jc.Grid.rectangular(1, 3))
+        >>> model = rule, rule.init([[0], [1], [5]])
+        >>> jc.maps.unit_means(model, [[0], [4], [6]], [10, 20, 40]).tolist()
+        [10.0, nan, 30.0]
     """
     winners, numbers = metrics.winners(run, X), np.asarray(values, float)
     if numbers.shape[:1] != winners.shape:
@@ -64,7 +107,19 @@ def unit_means(run: Trained, X: ArrayLike, values: ArrayLike) -> np.ndarray:
 
 
 def class_hits(run: Trained, X: ArrayLike, y: ArrayLike) -> np.ndarray:
-    """`[units, classes]`, how many rows of each class each unit wins, in sorted class order."""
+    """`[units, classes]`, how many rows of each class each unit wins, in sorted class order.
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        X: `[rows, features]`, in the data's own units.
+        y: `[rows]` labels.
+
+    Examples:
+        >>> rule = jc.SOM(jc.Grid.rectangular(1, 3))
+        >>> model = rule, rule.init([[0], [1], [5]])
+        >>> jc.maps.class_hits(model, [[0], [4], [6]], ["a", "a", "b"]).tolist()
+        [[1, 0], [0, 0], [1, 1]]
+    """
     return _votes(run, X, y)[1]
 
 
@@ -73,6 +128,17 @@ def label_units(run: Trained, X: ArrayLike, y: ArrayLike) -> np.ndarray:
 
     A unit that wins no row takes the label of the nearest prototype that wins some, so
     `label_units(run, X, y)[run.predict(new)]` gives every new row a class.
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        X: `[rows, features]`, in the data's own units.
+        y: `[rows]` labels.
+
+    Examples:
+        >>> rule = jc.SOM(jc.Grid.rectangular(1, 3))
+        >>> model = rule, rule.init([[0], [1], [5]])
+        >>> jc.maps.label_units(model, [[0], [6]], ["low", "high"]).tolist()
+        ['low', 'low', 'high']
     """
     classes, votes = _votes(run, X, y)
     return classes[votes.argmax(axis=1)[_nearest_hit(run, votes.sum(axis=1) > 0)]]
@@ -84,6 +150,19 @@ def cluster_units(run: Trained, clusters: int, X: ArrayLike | None = None) -> np
     The method is applied to the rows X, by default those that a map trained on, with each unit's
     rows kept together. A unit that wins none joins the nearest that wins some. With no rows to go
     by, each unit counts once, at its weights.
+
+    Source: Ward (1963).
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        clusters: How many clusters.
+        X: `[rows, features]` to go by, in place of the training rows.
+
+    Examples:
+        >>> rule = jc.SOM(jc.Grid.rectangular(1, 3))
+        >>> model = rule, rule.init([[0], [1], [5]])
+        >>> jc.maps.cluster_units(model, 2).tolist()
+        [0, 0, 1]
     """
     from jaxcomp.core.ward import ward  # SciPy is slow to import.
 
@@ -106,7 +185,19 @@ def cluster_units(run: Trained, clusters: int, X: ArrayLike | None = None) -> np
 
 
 def cluster_rows(run: Trained, X: ArrayLike, clusters: int) -> np.ndarray:
-    """`[rows]`, the cluster of each row's winner, as `cluster_units` numbers them."""
+    """`[rows]`, the cluster of each row's winner, as `cluster_units` numbers them.
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        X: `[rows, features]`, in the data's own units.
+        clusters: How many clusters.
+
+    Examples:
+        >>> rule = jc.SOM(jc.Grid.rectangular(1, 3))
+        >>> model = rule, rule.init([[0], [1], [5]])
+        >>> jc.maps.cluster_rows(model, [[0.8], [7]], 2).tolist()
+        [0, 1]
+    """
     return np.append(cluster_units(run, clusters), -1)[metrics.winners(run, X)]
 
 

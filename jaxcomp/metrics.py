@@ -32,22 +32,70 @@ from jaxcomp.training.view import Fitted, Trained, View
 
 
 def winners(run: Trained, X: ArrayLike) -> np.ndarray:
-    """`[rows]`, the nearest unit to each row."""
+    """`[rows]`, the nearest unit to each row.
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        X: `[rows, features]`, in the data's own units.
+
+    Examples:
+        >>> rule = jc.WTA()
+        >>> model = rule, rule.init([[0, 0], [10, 0]])
+        >>> jc.metrics.winners(model, [[3, 4], [9, 0]]).tolist()
+        [0, 1]
+    """
     return _apply(_winners, run, X)[0]
 
 
 def errors(run: Trained, X: ArrayLike) -> np.ndarray:
-    """`[rows]`, the plain distance from each row to its winner: `1 - cos` under "cosine"."""
+    """`[rows]`, the plain distance from each row to its winner: `1 - cos` under "cosine".
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        X: `[rows, features]`, in the data's own units.
+
+    Examples:
+        >>> rule = jc.WTA()
+        >>> model = rule, rule.init([[0, 0], [10, 0]])
+        >>> jc.metrics.errors(model, [[3, 4], [9, 0]]).tolist()
+        [5.0, 1.0]
+    """
     return _apply(_winners, run, X)[1]
 
 
 def quantization_error(run: Trained, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-    """The mean of `errors`: a plain distance, not a squared one."""
+    """The mean of `errors`: a plain distance, not a squared one.
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        X: `[rows, features]`, in the data's own units.
+        sample_weight: `[rows]`, how much each row counts. By default all count alike.
+
+    Examples:
+        >>> rule = jc.WTA()
+        >>> model = rule, rule.init([[0, 0], [10, 0]])
+        >>> jc.metrics.quantization_error(model, [[3, 4], [9, 0]])
+        3.0
+    """
     return _mean(errors(run, X), sample_weight)
 
 
 def topographic_error(run: Trained, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-    """The share of rows whose two nearest units are not neighbours on a map's grid."""
+    """The share of rows whose two nearest units are not neighbours on a map's grid.
+
+    Source: Kiviluoto (1996).
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        X: `[rows, features]`, in the data's own units.
+        sample_weight: `[rows]`, how much each row counts. By default all count alike.
+
+    Examples:
+        >>> rule = jc.SOM(jc.Grid.rectangular(1, 3))
+        >>> folded = rule, rule.init([[0], [5], [1]])
+        >>> jc.metrics.topographic_error(folded, [[0], [5]])
+        0.5
+    """
     View.of(run).rule(Map).grid.check_neighbors()
     return _mean(_apply(_topographic_errors, run, X), sample_weight)
 
@@ -55,14 +103,38 @@ def topographic_error(run: Trained, X: ArrayLike, sample_weight: ArrayLike | Non
 def kohonen_cost(
     run: Trained, X: ArrayLike, radius: float | None = None, sample_weight: ArrayLike | None = None
 ) -> float:
-    """A map's `<sum_k h(k, c) |x - w_k|^2> / 2`, by default at the radius of its latest step."""
+    """A map's `<sum_k h(k, c) |x - w_k|^2> / 2`, by default at the radius of its latest step.
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        X: `[rows, features]`, in the data's own units.
+        radius: That of the neighbourhood h.
+        sample_weight: `[rows]`, how much each row counts. By default all count alike.
+
+    Examples:
+        >>> rule = jc.SOM(jc.Grid.rectangular(1, 3))
+        >>> model = rule, rule.init([[0], [1], [5]])
+        >>> round(jc.metrics.kohonen_cost(model, [[0]], radius=1), 3)
+        1.995
+    """
     rule = View.of(run).rule(Map)
     rule = rule if radius is None else rule.replace(radius=radius)
     return _mean(_apply(_costs, run, X, rule), sample_weight)
 
 
 def distances(run: Trained, X: ArrayLike) -> np.ndarray:
-    """`[rows, units]`, the distance to every unit: plain, or `1 - cos`, or `-w.x` for "dot"."""
+    """`[rows, units]`, the distance to every unit: plain, or `1 - cos`, or `-w.x` for "dot".
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        X: `[rows, features]`, in the data's own units.
+
+    Examples:
+        >>> rule = jc.WTA()
+        >>> model = rule, rule.init([[0, 0], [10, 0]])
+        >>> jc.metrics.distances(model, [[4, 0]]).tolist()
+        [[4.0, 6.0]]
+    """
     view = View.of(run)
     table = view.table(X)
     size = 2 * len(table) * view.run.state.weights[:, 0].nbytes
@@ -71,7 +143,18 @@ def distances(run: Trained, X: ArrayLike) -> np.ndarray:
 
 
 def quantize(run: Trained, X: ArrayLike) -> np.ndarray:
-    """`[rows, features]`, each row replaced by its winner's weights."""
+    """`[rows, features]`, each row replaced by its winner's weights.
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        X: `[rows, features]`, in the data's own units.
+
+    Examples:
+        >>> rule = jc.WTA()
+        >>> model = rule, rule.init([[0, 0], [10, 0]])
+        >>> jc.metrics.quantize(model, [[9, 2]]).tolist()
+        [[10.0, 0.0]]
+    """
     return rowwise.of_winners(View.of(run).weights, winners(run, X))
 
 
@@ -79,6 +162,16 @@ def fill_gaps(run: Trained, X: ArrayLike) -> np.ndarray:
     """`[rows, features]`, a copy of X with each NaN taken from the row's winner.
 
     The winner is chosen on the values that the row has, even if the run was trained without gaps.
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        X: `[rows, features]`, in the data's own units.
+
+    Examples:
+        >>> rule = jc.WTA()
+        >>> model = rule, rule.init([[0, 0], [10, 0]])
+        >>> jc.metrics.fill_gaps(model, [[9, np.nan]]).tolist()
+        [[9.0, 0.0]]
     """
     view = View.of(run)
     rule, table = view.rule(PrototypeRule).replace(missing="ignore"), view.table(X)
@@ -92,6 +185,15 @@ def class_scores(run: Trained, X: ArrayLike) -> np.ndarray:
     A class has odds of `exp(-b d^p / p)`, with d the squared distance to its nearest prototype, so
     the predicted class always scores highest. b and p are those under which the training labels are
     likeliest. A model that has not been calibrated, such as a sweep's, has odds of `1 / d`.
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        X: `[rows, features]`, in the data's own units.
+
+    Examples:
+        >>> run = jc.train(jc.GMLVQ(), X, y, units=3, steps=2000, standardize=True)
+        >>> jc.metrics.class_scores(run, X[:1]).round(1).tolist()
+        [[1.0, 0.0, 0.0]]
     """
     view = View.of(run)
     return scores.class_scores(
@@ -102,7 +204,24 @@ def class_scores(run: Trained, X: ArrayLike) -> np.ndarray:
 def calibrate(
     run: Trained, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> Any:
-    """A copy of a run or an estimator whose `class_scores` are calibrated on these rows."""
+    """A copy of a run or an estimator whose `class_scores` are calibrated on these rows.
+
+    Source: Platt (1999), for the smoothing of the labels.
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        X: `[rows, features]`, in the data's own units.
+        y: `[rows]` labels.
+        sample_weight: `[rows]`, how much each row counts. By default all count alike.
+
+    Examples:
+        >>> rule = jc.LVQ1()
+        >>> model = rule, rule.init([[0, 0], [3, 1]], [0, 1])
+        >>> rows, labels = [[0, 0]] * 8, [0, 0, 0, 0, 0, 0, 1, 1]
+        >>> calibrated = jc.metrics.calibrate(model, rows, labels)
+        >>> jc.metrics.class_scores(calibrated, [[0, 0]]).round(1).tolist()
+        [[0.7, 0.3]]
+    """
     view = View.of(run)
     rule, table = _classifier(view), view.table(X)
     codes = encode(
@@ -121,7 +240,16 @@ def calibrate(
 
 
 def confusion(y: ArrayLike, predicted: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes, and `[true, predicted]` counts of rows. Unanswered rows are left out."""
+    """The sorted classes, and `[true, predicted]` counts of rows. Unanswered rows are left out.
+
+    Args:
+        y: `[rows]`, the true labels.
+        predicted: `[rows]`, a model's answers.
+
+    Examples:
+        >>> jc.metrics.confusion(["a", "a", "b"], ["a", "b", "b"])[1].tolist()
+        [[1, 1], [0, 1]]
+    """
     answers = np.asarray(predicted)
     labels, answered = checked_labels(y, len(answers), "y"), answers != np.array(None)
     both = np.concatenate([labels[answered], np.array(answers[answered].tolist())])
@@ -139,6 +267,15 @@ def feature_importances(run: Trained) -> np.ndarray:
 
     With a learned metric they are the `relevances`. Otherwise, take the line from each prototype to
     the nearest of another class: a feature gets its share of that line's squared length, averaged.
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+
+    Examples:
+        >>> rule = jc.LVQ1()
+        >>> model = rule, rule.init([[0, 0], [3, 1]], [0, 1])
+        >>> jc.metrics.feature_importances(model).round(2).tolist()
+        [0.9, 0.1]
     """
     view = View.of(run)
     if isinstance(rule := _classifier(view), GMLVQ):
@@ -155,12 +292,36 @@ def feature_importances(run: Trained) -> np.ndarray:
 
 
 def relevances(run: Trained, unit: int | None = None) -> np.ndarray:
-    """`[features]`, each feature's share of a learned metric: `relevance_matrix`'s diagonal."""
+    """`[features]`, each feature's share of a learned metric: `relevance_matrix`'s diagonal.
+
+    Source: Schneider, Biehl and Hammer (2009).
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        unit: For `LGMLVQ`, the unit whose metric is meant. By default it is the mean of all.
+
+    Examples:
+        >>> run = jc.train(jc.GMLVQ(), X, y, units=3, steps=2000, standardize=True)
+        >>> print(jc.metrics.relevances(run)[2:].sum() > 0.8)  # The petals decide.
+        True
+    """
     return np.sum(np.atleast_2d(_omega(run, unit)) ** 2, axis=0)
 
 
 def relevance_matrix(run: Trained, unit: int | None = None) -> np.ndarray:
-    """`[features, features]`, `O^T O`, whose trace is 1. For LGMLVQ, one unit's or the mean."""
+    """`[features, features]`, `O^T O`, whose trace is 1. For LGMLVQ, one unit's or the mean.
+
+    Source: Schneider, Biehl and Hammer (2009).
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        unit: For `LGMLVQ`, the unit whose metric is meant. By default it is the mean of all.
+
+    Examples:
+        >>> run = jc.train(jc.GMLVQ(), X, y, units=3, steps=2000, standardize=True)
+        >>> print(np.trace(jc.metrics.relevance_matrix(run)).round(3))
+        1.0
+    """
     omega = _omega(run, unit)
     return np.diag(omega**2) if omega.ndim == 1 else omega.T @ omega
 
@@ -173,6 +334,17 @@ def projection(
     Each axis is an eigenvector of `relevance_matrix`, scaled by the root of its eigenvalue, so
     distances in the picture approximate the model's. The prototypes' mean lies at the origin, and
     projecting the prototypes places them. Gaps are filled from the winner.
+
+    Args:
+        run: A run, a fitted estimator or a pair `(rule, state)`.
+        X: `[rows, features]`, in the data's own units.
+        dimensions: How many axes.
+        unit: For `LGMLVQ`, the unit whose metric is meant. By default it is the mean of all.
+
+    Examples:
+        >>> run = jc.train(jc.GMLVQ(), X, y, units=3, steps=2000, standardize=True)
+        >>> jc.metrics.projection(run, X).shape
+        (150, 2)
     """
     view = View.of(run)
     rule, weights = view.rule(GMLVQ), np.asarray(view.run.state.weights, float)

@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "results" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -21,6 +23,20 @@ def test_examples_run_in_order(page, tmp_path, monkeypatch):
     for example in examples(page):
         exec(compile(example, page.name, "exec"), namespace)
     plt.close("all")
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("docs/notebooks/*.ipynb")), ids=lambda p: p.name)
+def test_a_notebook_runs_and_shows_each_figure_once(path, tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND")
+    monkeypatch.chdir(tmp_path)
+    for cell in NotebookClient(nbformat.read(path, 4)).execute().cells:
+        outputs = cell.get("outputs", [])
+        kinds = [kind for output in outputs for kind in output.get("data", ())]
+        assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+        if cell.cell_type == "code" and "jc.plots." in cell.source:
+            assert ("text/html" if "animate" in cell.source else "image/png") in kinds
+        if "jc.plots.figure" in cell.source or "jc.plots.panels" in cell.source:
+            assert kinds.count("image/png") == 1
 
 
 def test_links_lead_to_files_and_every_page_is_listed():

@@ -72,7 +72,7 @@ def test_wrong_columns_and_an_unfitted_estimator_are_refused(som):
 
 def test_a_maps_figures(som, ax):
     drawn = plots.hits(som, X, ax=ax).collections[0].get_array()
-    assert drawn.tolist() == np.bincount(som.labels_, minlength=20).tolist()
+    assert drawn.filled(0).tolist() == np.bincount(som.labels_, minlength=20).tolist()
     (panel,) = plots.component_planes(som, features=[12], ax=plots.figure()[1])
     assert panel.get_title() == "proline"
     np.testing.assert_array_equal(panel.collections[0].get_array(), som.prototypes_[:, 12])

@@ -48,8 +48,7 @@ class TestOneStepFromAGivenStart:
         assert run.state.weights.tolist() == [[0, 0], [100, 9 if rule.batch else 9.5]]
         assert run.predict(X).tolist() == [1, 0]
         assert metrics.errors(run, [[NAN, 12]]) == (3 if rule.batch else 2.5)
-        with pytest.raises(ValueError, match="row 1 of X has no values"):
-            metrics.quantization_error(run, [[1, 2], [NAN, NAN]])
+        assert metrics.quantization_error(run, [[3, 4], [NAN, NAN]]) == 5
 
 
 def test_topographic_error_uses_cosine_too():

@@ -28,7 +28,7 @@ def blobs(rows, features, classes=4):
 @functools.cache
 def load(name):
     """X in float32, and integer labels. A table with no labels has one class."""
-    if name in _STATLOG_SHAPES:
+    if name.removesuffix(" test") in _STATLOG_SHAPES:
         X, y = _statlog(name)
     elif name in _MADE:
         X, y = _MADE[name]()
@@ -38,7 +38,8 @@ def load(name):
 
 
 def _statlog(name):
-    if not (path := STATLOG / f"{name}_train.csv").exists():
+    name, _, part = name.partition(" ")
+    if not (path := STATLOG / f"{name}_{part or 'train'}.csv").exists():
         print(f"{path.name} is absent (set STATLOG), so made data of its shape stand in.")
         return blobs(*_STATLOG_SHAPES[name])
     table = pd.read_csv(path)

@@ -142,6 +142,16 @@ def fastersom(X, **options):
     }
 
 
+def prosemble_lgmlvq(X, y, new, truth, **options):
+    from prosemble.models import LGMLVQ
+
+    model = LGMLVQ(**options)
+    LGMLVQ(**options).fit(X, y)  # It compiles.
+    begin = time.perf_counter()
+    accuracy = np.mean(np.asarray(model.fit(X, y).predict(new)) == truth)
+    return {"seconds": time.perf_counter() - begin, "accuracy": accuracy}
+
+
 if __name__ == "__main__":
     try:
         timed = globals()[sys.argv[1]](*np.load(sys.argv[2]).values(), **json.loads(sys.argv[3]))

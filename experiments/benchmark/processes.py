@@ -47,6 +47,9 @@ def command_line():
             "sweep",
             "oja",
             "fit a.csv --label label --out m.npz",
+            "fit a.csv --label label --out m.npz --folds 0",
+            "fit a.csv --label label --out map.npz --map 12x12 --class-weight balanced",
+            "fit a.csv --label label --out auto.npz --rule auto",
             "predict m.npz a.csv",
         ):
             command = [sys.executable, "-m", "jaxcomp", *line.split()]
@@ -63,7 +66,7 @@ def command_line():
     for line, both in times.items():
         for which, time in zip(("first", "again"), both, strict=True):
             ratio = {"ratio": in_r / time, "against": "R class"} if line == "sweep" else {}
-            yield {"work": f"jaxcomp {line.split()[0]}, {which}", "seconds": time} | ratio
+            yield {"work": f"jaxcomp {line}, {which}", "seconds": time} | ratio
 
 
 def cores():

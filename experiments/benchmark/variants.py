@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.decomposition import IncrementalPCA
 
 import jaxcomp as jc
+from experiments.benchmark import peers
 from experiments.benchmark.datasets import blobs, load
 from experiments.benchmark.timing import first_and_best, seconds
 from jaxcomp.estimators import HebbianPCA
@@ -24,6 +25,27 @@ def learned_metric(features, units):
         for kind in (jc.GMLVQ, jc.GLVQ)
     )
     return slower(f"GMLVQ, {features} x {units}", matrix, "GLVQ", plain)
+
+
+def local_metrics(**options):
+    """One prototype for each of Letter's classes. Both sides fit, and then predict the test rows."""
+    (X, y), (new, truth) = load("letter"), load("letter test")
+    X, new = ((rows - X.mean(axis=0)) / X.std(axis=0) for rows in (X, new))
+
+    def accuracy():
+        return np.mean(jc.train(jc.LGMLVQ(), X, y, units=26, progress=False).predict(new) == truth)
+
+    time, theirs = (
+        first_and_best(accuracy, 2)[1],
+        peers.python("prosemble_lgmlvq", [X, y, new, truth], **options),
+    )
+    return {
+        "work": "LGMLVQ, letter 16 x 26",
+        "seconds": time,
+        "against": f"prosemble, {options['max_iter']} passes",
+        "slower": time / theirs["seconds"],
+        "quality": f"accuracy {accuracy():.3f} against {theirs.get('accuracy', np.nan):.3f}",
+    }
 
 
 def cosine(rule, name, units, runs):
@@ -74,6 +96,7 @@ def whole_sweeps(name, units):
 def rows():
     for shape in ((43, 169), (16, 260), (64, 200), (200, 300), (24, 500), (90, 120)):
         yield learned_metric(*shape)
+    yield local_metrics(max_iter=100)
     som = jc.SOM(jc.Grid.hexagonal(20, 20))
     yield cosine(jc.LVQ21(), "iris", 9, 256)
     yield cosine(jc.WTA(), "letter", 260, 1)

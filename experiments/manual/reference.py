@@ -35,12 +35,16 @@ def public(title):
     """The functions and classes on one page, by the names under which users know them."""
     found = {}
     for module in map(importlib.import_module, SECTIONS[title]):
-        own = [n for n, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__]
+        own = [
+            n for n, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__
+        ]
         for name in getattr(module, "__all__", own):
             value = getattr(module, name)
             if name.startswith("_") or not (inspect.isroutine(value) or inspect.isclass(value)):
                 continue
-            if module.__name__ != "jaxcomp" or value.__module__.startswith(_OF_RULES) == (title == "Rules"):
+            if module.__name__ != "jaxcomp" or value.__module__.startswith(_OF_RULES) == (
+                title == "Rules"
+            ):
                 found[f"{module.__name__}.{name}"] = value
     return found
 

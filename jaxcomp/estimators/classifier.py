@@ -66,6 +66,8 @@ class NearestPrototype(Classifier):
 class LVQClassifier(NearestPrototype, Streaming):
     """Learning vector quantisation: a row gets the label of its nearest prototype.
 
+    Source: Kohonen (1990); Sato and Yamada (1996), for the default rule.
+
     Args:
         n_prototypes: The total, shared out by the square root of each class's size, or a mapping
             from each label to its count. By default, about four a class.
@@ -77,6 +79,11 @@ class LVQClassifier(NearestPrototype, Streaming):
         missing: "ignore" leaves NaN cells out of distances and updates.
         random_state: The seed. With None, one is drawn and recorded in `seed_`.
         verbose: Whether a long fit shows a progress bar on standard error.
+
+    Examples:
+        >>> model = jc.estimators.LVQClassifier(standardize=True, random_state=0)
+        >>> model.fit(X, y).predict(X[::50]).tolist()
+        [0, 1, 2]
     """
 
     def __init__(

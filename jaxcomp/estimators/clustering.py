@@ -57,6 +57,8 @@ class VectorQuantizer(_Quantizer):
     Unless `rule` is an instance, `partial_fit` moves a unit that the stream has left behind onto
     one of the latest rows. The default rule then becomes a `Conscience`, which keeps up better.
 
+    Source: MacQueen (1967), for online k-means.
+
     Args:
         n_prototypes: The size of the codebook. By default 8, or the number of rows if less.
         rule: An unsupervised prototype rule, or one of "wta", "neuralgas" and "conscience".
@@ -65,6 +67,11 @@ class VectorQuantizer(_Quantizer):
         missing: "ignore" leaves NaN cells out of distances and updates.
         random_state: The seed. With None, one is drawn and recorded in `seed_`.
         verbose: Whether a long fit shows a progress bar on standard error.
+
+    Examples:
+        >>> model = jc.estimators.VectorQuantizer(2, random_state=0)
+        >>> sorted(model.fit([[0], [2], [10], [12]]).prototypes_.round().ravel().tolist())
+        [1.0, 11.0]
     """
 
     _named_rules: ClassVar = names.CODEBOOKS
@@ -131,12 +138,16 @@ class VectorQuantizer(_Quantizer):
 class SelfOrganizingMap(_Quantizer, OnAGrid):
     """Kohonen's map. Units are numbered row by row.
 
+    Source: Kohonen (1982); Wehrens and Buydens (2007), for layers.
+
     Args:
-        rows, columns: The grid's size. By default it is square, with about `5 sqrt(n)` units for
-            n training rows, up to 30 x 30. If only one is given, the other equals it.
+        rows: How many rows the grid has. By default it is square, with about `5 sqrt(n)` units for
+            n training rows, up to 30 x 30.
+        columns: How many columns it has. If only one of the two is given, the other equals it.
         topology: "hexagonal" or "rectangular".
         toroidal: Whether opposite edges meet.
-        layers, layer_weights: Groups of columns and their shares of the distance, as for `train`.
+        layers: Groups of columns, each with a set share of the distance, as for `train`.
+        layer_weights: Those shares. By default they are equal.
         n_clusters: If set, the units are grouped, and `predict` gives the group of the winner.
         rule: "som", "batchsom", or a rule with a grid, which then stands for the first four.
         steps: How many updates, or passes of "batchsom". By default, a length that suits the data.
@@ -147,6 +158,11 @@ class SelfOrganizingMap(_Quantizer, OnAGrid):
 
     Attributes:
         unit_clusters_: `[units]`, the cluster of each unit, or None without `n_clusters`.
+
+    Examples:
+        >>> model = jc.estimators.SelfOrganizingMap(4, 6, n_clusters=3, random_state=0)
+        >>> jc.maps.hits(model.fit(X), X).shape, sorted(set(model.labels_.tolist()))
+        ((4, 6), [0, 1, 2])
     """
 
     def __init__(

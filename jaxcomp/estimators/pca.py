@@ -30,6 +30,8 @@ class HebbianPCA(Streaming):
 
     Unless `rule` is an instance, a stream that `partial_fit` began gets averaged components.
 
+    Source: Sanger (1989).
+
     Args:
         n_components: How many components.
         rule: A Hebbian rule, or one of "sanger", "ojasubspace" and "oja" (for one component).
@@ -41,6 +43,11 @@ class HebbianPCA(Streaming):
     Attributes:
         explained_variance_: `[components]`, each output's variance on the rows last trained on.
         explained_variance_ratio_: `[components]`, the same as shares of the total variance.
+
+    Examples:
+        >>> model = jc.estimators.HebbianPCA(2, random_state=0)
+        >>> model.fit(X).explained_variance_ratio_.round(2).tolist()
+        [0.92, 0.05]
     """
 
     _named_rules: ClassVar = names.COMPONENTS

@@ -83,7 +83,7 @@ class Streaming(Estimator):
             )
             rng = np.random.default_rng(count)
             updates = int(weight.sum() * count / (total or 1) + rng.random())
-            numbers = rng.permutation(weights.in_proportion(weight, updates, rng.random()))
+            numbers = weights.in_proportion(weight, updates, rng)
         if np.isnan(rows).any() and get_tags(self).input_tags.allow_nan:
             numbers = numbers[~np.isnan(rows).all(axis=1)[numbers]]
         if not weighted and len(numbers) == len(rows):

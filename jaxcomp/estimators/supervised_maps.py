@@ -95,19 +95,34 @@ class _SupervisedMap(OnAGrid):
 class MapClassifier(Classifier, _SupervisedMap):
     """A Kohonen map that learns the classes too, and gives a row the class of its winner.
 
+    Source: Melssen, Wehrens and Buydens (2006).
+
     Args:
-        rows, columns: The grid's size. By default it is square, with about `5 sqrt(n)` units for
-            n training rows, up to 30 x 30. If only one is given, the other equals it.
+        rows: How many rows the grid has. By default it is square, with about `5 sqrt(n)` units for
+            n training rows, up to 30 x 30.
+        columns: How many columns it has. If only one of the two is given, the other equals it.
         target_weight: The classes' share of the distance during training, between 0 and 1.
         class_weight: A weight for each label in a mapping, or "balanced".
         standardize: Whether to give each feature a variance of 1, from the training rows.
-        topology, toroidal, layers, layer_weights, rule, steps, missing, random_state, verbose: As
-            for `SelfOrganizingMap`.
+        topology: As for `SelfOrganizingMap`.
+        toroidal: As for `SelfOrganizingMap`.
+        layers: As for `SelfOrganizingMap`.
+        layer_weights: As for `SelfOrganizingMap`.
+        rule: As for `SelfOrganizingMap`.
+        steps: As for `SelfOrganizingMap`.
+        missing: As for `SelfOrganizingMap`.
+        random_state: As for `SelfOrganizingMap`.
+        verbose: As for `SelfOrganizingMap`.
 
     Attributes:
         classes_: `[classes]`, the labels in sorted order.
         unit_shares_: `[units, classes]`, each class's share of a unit.
         unit_answers_: `[units]`, the class with the greatest share.
+
+    Examples:
+        >>> model = jc.estimators.MapClassifier(4, 6, random_state=0)
+        >>> model.fit(X, y).predict(X[::50]).tolist()
+        [0, 1, 2]
     """
 
     def __init__(
@@ -168,14 +183,32 @@ class MapClassifier(Classifier, _SupervisedMap):
 class MapRegressor(RegressorMixin, _SupervisedMap):
     """A Kohonen map that learns one or several numbers too, and gives a row those of its winner.
 
+    Source: Melssen, Wehrens and Buydens (2006).
+
     Args:
-        rows, columns, target_weight, standardize: As for `MapClassifier`. Each of several targets
-            counts alike, whatever its units.
-        topology, toroidal, layers, layer_weights, rule, steps, missing, random_state, verbose: As
-            for `SelfOrganizingMap`.
+        rows: How many rows the grid has. By default it is square, with about `5 sqrt(n)` units for
+            n training rows, up to 30 x 30.
+        columns: How many columns it has. If only one of the two is given, the other equals it.
+        target_weight: The targets' share of the distance during training, between 0 and 1. Each of
+            several targets counts alike, whatever its units.
+        standardize: Whether to give each feature a variance of 1, from the training rows.
+        topology: As for `SelfOrganizingMap`.
+        toroidal: As for `SelfOrganizingMap`.
+        layers: As for `SelfOrganizingMap`.
+        layer_weights: As for `SelfOrganizingMap`.
+        rule: As for `SelfOrganizingMap`.
+        steps: As for `SelfOrganizingMap`.
+        missing: As for `SelfOrganizingMap`.
+        random_state: As for `SelfOrganizingMap`.
+        verbose: As for `SelfOrganizingMap`.
 
     Attributes:
         unit_answers_: `[units]` or `[units, targets]`, each unit's prediction.
+
+    Examples:
+        >>> model = jc.estimators.MapRegressor(4, 6, random_state=0)
+        >>> print(model.fit(X[:, :3], X[:, 3]).score(X[:, :3], X[:, 3]) > 0.9)
+        True
     """
 
     def __init__(

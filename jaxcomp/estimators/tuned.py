@@ -45,12 +45,20 @@ class LVQClassifierCV(NearestPrototype):
         scoring: "accuracy", "balanced_accuracy" or "auc", by the rows' weights.
         steps: How many updates. By default 10 for each row, from 15,000 to 100,000.
         standardize: Whether to give each feature a variance of 1, from the training rows.
-        class_weight, missing, random_state, verbose: As for `LVQClassifier`.
+        class_weight: As for `LVQClassifier`.
+        missing: As for `LVQClassifier`.
+        random_state: As for `LVQClassifier`.
+        verbose: As for `LVQClassifier`.
 
     Attributes:
         best_params_: The chosen `rule` and `n_prototypes`, and `steps`, for `LVQClassifier`.
         best_score_: Its mean on the held-out folds. It was picked for being high, so it flatters.
         cv_results_: The columns of `jc.ranking`, best first, to make a DataFrame of.
+
+    Examples:
+        >>> model = jc.estimators.LVQClassifierCV(rules=["glvq"], steps=200, random_state=0)
+        >>> model.fit(X, y).best_params_["n_prototypes"] in (3, 12, 48)
+        True
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Layers: groups of columns, each of which has a set share of the distance (Wehrens 2007)."""
+"""Layers: groups of columns, each with a set share of the distance (Wehrens and Buydens 2007)."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral

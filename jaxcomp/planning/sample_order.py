@@ -7,8 +7,6 @@ from jaxcomp.planning.weights import in_proportion
 SAMPLINGS = ("shuffle", "independent")
 
 _PAGE = 4096
-#: Multiples of this spread evenly over [0, 1), however few there are.
-_GOLDEN = (5**0.5 - 1) / 2
 
 
 class Stream:
@@ -36,8 +34,7 @@ class Stream:
         if page != self._latest[0]:
             rng = np.random.default_rng([self._seed, 1, page])
             if self._weight is not None and self._sampling == "shuffle":
-                phases = (rng.random() + _GOLDEN * np.arange(self._epochs)) % 1
-                rows = rng.permuted(in_proportion(self._weight, self._rows, phases), axis=1)
+                rows = in_proportion(self._weight, self._rows, rng, self._epochs)
             elif self._weight is not None:
                 chances = self._weight / self._weight.sum()
                 rows = rng.choice(self._rows, self._epochs * self._rows, p=chances)

@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+#: Multiples of this spread evenly over [0, 1), however few there are.
+_GOLDEN = (5**0.5 - 1) / 2
+
 
 def combined(sample_weight: Any, class_weight: Any, labels: Any, rows: int) -> np.ndarray | None:
     """`[rows]`, each row's own weight times its class's, or None if all count alike.
@@ -76,11 +79,17 @@ def relative(weight: np.ndarray) -> np.ndarray:
     return shares * (len(shares) / (shares.sum() or 1))
 
 
-def in_proportion(weight: np.ndarray, count: int, phase: Any = 0.5) -> np.ndarray:
-    """`[..., count]` row numbers, in which each row has its exact share, rounded up or down.
+def in_proportion(weight: np.ndarray, count: int, seed: Any = 0, epochs: int = 1) -> np.ndarray:
+    """`[epochs * count]` row numbers, shuffled. An epoch has each row's share, rounded up or down.
 
-    This is systematic sampling. Over `[...]` phases that are uniform on [0, 1), shares are exact.
+    This is systematic sampling: the rows lie end to end, each as long as its weight, and evenly
+    spaced marks choose them. They lie in a random order, so no pattern in the table can match the
+    marks. Each epoch shifts the marks, so that the rounding evens out.
     """
-    ends = np.cumsum(weight)
-    marks = np.add.outer(phase, np.arange(count)) * (ends[-1] / max(count, 1))
-    return np.searchsorted(ends, marks, "right").clip(max=len(weight) - 1)
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(len(weight))
+    ends, shifts = np.cumsum(weight[order]), (rng.random() + _GOLDEN * np.arange(epochs)) % 1
+    marks = np.add.outer(shifts, np.arange(count)) * (ends[-1] / max(count, 1))
+    return rng.permuted(
+        order.take(np.searchsorted(ends, marks, "right"), mode="clip"), axis=1
+    ).ravel()

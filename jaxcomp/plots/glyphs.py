@@ -56,6 +56,8 @@ def codes(
         "kind", kind := kind or ("bars" if len(shown) <= _MOST_BARS else "lines"), ("bars", "lines")
     )
     weights, axis = view.weights[:, shown], 0 if kind == "bars" else None
+    if view.scaling is not None and np.ptp(view.scaling[1]):  # The features' own units differ.
+        weights = np.asarray(view.run.state.weights)[:, shown] + 0 * weights
     low, high = np.fmin.reduce(weights, axis), np.fmax.reduce(weights, axis)
     heights = (weights - low) / np.where(high > low, high - low, 1)
 

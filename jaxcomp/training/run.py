@@ -43,7 +43,8 @@ class Run:
         measured: The curves at each checkpoint reached and their `step`, or a function that
             works them out. Read `history` instead.
         columns: The features' names, if X was a DataFrame. Later ones must keep their order.
-        offset, scale: `[features]`, if the run saw `(X - offset) / scale`, as it does with
+        scale: `[features]`, or None. See `offset`.
+        offset: `[features]`, if the run saw `(X - offset) / scale`, as it does with
             `standardize` or `layers`. The offset of a column that had no values is NaN.
         digest: For a stopped run, digests of its data, by which `resume` knows them again.
         won: A map's `cells`, or a function that works them out, or None.
@@ -52,6 +53,11 @@ class Run:
         categories: The levels of each of a DataFrame's columns of categories, or None.
         empty_rows: How many of the training rows had no values, and were left out.
         source: For a model from `jaxcomp fit`, what each column of its file was for.
+
+    Examples:
+        >>> half = jc.train(jc.LVQ1(0.01), X, y, units=9, steps=2000, stop=1000)
+        >>> half.resume(X, y).history.step.values[-2:].tolist()
+        [1800, 2000]
     """
 
     rule: Rule

@@ -58,28 +58,49 @@ def sweep(
 
     Runs of one seed and fold share their start and samples, so comparisons of settings are paired.
     Under `jax.distributed`, the processes share the runs, and each returns all the results.
-    Arguments that are not described here are those of `train`.
 
     Args:
         rule: A rule, or several in a dict or a list, which gives the dimension `rule`.
+        X: As for `train`.
+        y: As for `train`.
         over: For any argument of a rule, or for `units`, `steps`, `start` or `rows` (how many
             training rows), a list of values or a dict that names them. Or else a list of whole
             settings, each a dict, which gives the dimension `setting`. The name `rate` stands for
             whichever argument decides each rule's rate.
+        units: As for `train`.
+        steps: As for `train`.
         seeds: How many seeds, counted from 0, or a list of them.
-        folds: Cross-validate: with this many folds, stratified if there are labels; with a
-            scikit-learn splitter; or with a list of `(train, test)` row numbers.
+        folds: Cross-validate: with this many folds, stratified if there are labels; with a scikit-
+            learn splitter; or with a list of `(train, test)` row numbers.
         groups: `[rows]`. Rows of one group are never both trained on and held out.
+        valid: As for `train`.
+        start: As for `train`.
+        order: As for `train`.
+        sampling: As for `train`.
+        missing: As for `train`.
         standardize: Whether to center and scale each feature, by each run's own training rows.
+        sample_weight: As for `train`.
+        class_weight: As for `train`. "balanced" goes by each run's own training rows.
+        layers: As for `train`.
+        layer_weights: As for `train`.
+        checkpoints: As for `train`.
         curves: The curves to record: names, a dict of functions `f(state, x, label) -> number` to
             average over rows, or a list of both. By default, the rule's usual ones.
+        trajectory: As for `train`.
         journal: A folder that keeps finished runs. The same call then carries on after a crash.
         progress: Whether long work shows a bar, or a `tqdm` bar on which to count the updates.
+        engine: As for `train`.
         tile: The most runs that one compiled call advances. It changes no result.
 
     Returns:
         A dataset with a dimension for each name in `over`, then `seed` and any `fold`. It has each
         curve (by `step`), `diverged`, and the final `weights` (by `unit` and `feature`).
+
+    Examples:
+        >>> over = {"window": [0.1, 0.3]}
+        >>> results = jc.sweep(jc.LVQ3(), X, y, over=over, steps=200, seeds=2, folds=3)
+        >>> dict(results.accuracy.sizes)
+        {'window': 2, 'seed': 2, 'fold': 3, 'step': 10}
     """
     if not isinstance(seeds, Iterable):
         seeds = range(checks.count("seeds", seeds))

@@ -46,9 +46,9 @@ def train(
         steps: How many updates. By default, a length that suits the rule and the data.
         seed: The seed of the start and of the order of samples.
         valid: `(X, y)`, held-out rows on which to measure the curves.
-        start: "samples", "kmeans", "kmeans++", "uniform", "sphere", "pca", a state,
-            `[units, features]` weights, or a rule to run first. A state or a rule gives its
-            weights, labels and learned metric; schedules begin afresh.
+        start: "samples", "kmeans", "kmeans++", "uniform", "sphere", "pca", a state, `[units,
+            features]` weights, or a rule to run first. A state or a rule gives its weights, labels
+            and learned metric; schedules begin afresh.
         order: `[steps]`, the row to show at each step.
         sampling: "shuffle" for shuffled epochs, or "independent" for draws with replacement.
         missing: "ignore" leaves NaN cells out of distances and updates. Otherwise they are refused.
@@ -70,6 +70,11 @@ def train(
 
     Warns:
         DivergenceWarning: If the run diverged.
+
+    Examples:
+        >>> run = jc.train(jc.LVQ3(window=0.2), X, y, units=9, steps=2000)
+        >>> run.predict(X[::50]).tolist()
+        [0, 1, 2]
     """
     if not isinstance(rule, Rule):
         raise TypeError(f"rule must be a rule such as jaxcomp.LVQ1(), not {rule!r}")

@@ -43,10 +43,10 @@ def test_a_class_that_is_never_found_shows_and_the_remedy_works(run):
     frame.to_csv("shop.csv", index=False)
     report = run("fit shop.csv --label bought --rule gmlvq --units 2 --out m").out
     predicted = jc.load("m").predict(frame.iloc[:, :2])
-    found = np.sum(predicted[bought] == "yes")
+    found = pd.read_csv("m.confusion.csv", index_col="true").loc["yes", "predicted yes"]
     assert "Always answering 'no' gives 91.50%" in report
     assert re.search(rf"yes +{found / 85:.2%} +\({found} of 85\)", report)
-    assert "each of its rows 11 times" in report
+    assert "fit with --class-weight balanced" in report
     mean = frame["revenue"][predicted == "no"].mean()
     assert re.search(
         rf"0 +no +{np.sum(predicted == 'no')} +weights .*\n +mean +{mean:.6g} ", report
@@ -55,7 +55,6 @@ def test_a_class_that_is_never_found_shows_and_the_remedy_works(run):
     run("plot m shop.csv --out figures")
     assert pd.read_csv("figures/prototypes.csv")["mean_revenue"][0] == pytest.approx(mean)
 
-    pd.concat([frame, *[frame[bought]] * 10]).to_csv("balanced.csv", index=False)
-    run("fit balanced.csv --label bought --rule gmlvq --units 2 --out m")
+    run("fit shop.csv --label bought --rule gmlvq --units 2 --class-weight balanced --out m")
     checked = run("predict m shop.csv --label bought").err
     assert int(re.search(r"\((\d+) of 85\)", checked)[1]) > max(30, 3 * found)

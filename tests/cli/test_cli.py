@@ -67,7 +67,7 @@ def test_a_classifier_predicts_new_rows_by_column_name(run, plants):
 
     run("plot m plants.csv --label kind --out figures")
     assert set(os.listdir("figures")) == {
-        *("prototypes.csv", "curves.png", "prototypes.png", "regions.png")
+        *("prototypes.csv", "curves.png", "prototypes.png", "regions.png", "confusion.png")
     }
     prototypes = pd.read_csv("figures/prototypes.csv").sort_values("$a_$")
     assert prototypes["$a_$"].to_numpy() - 1e9 == pytest.approx([0, 1, 2], abs=0.4)
@@ -88,7 +88,18 @@ def test_from_an_export_with_gaps_to_a_clustered_map(run, plants):
 
     run("plot jaxcomp-output/survey.jaxcomp survey.csv --label kind --format svg")
     drawn = {path.stem for path in Path("jaxcomp-output/survey-plots").glob("*.svg")}
-    assert drawn == {"curves", "u_matrix", "planes", "clusters", "hits", "labels", "regions"}
+    assert drawn == {
+        "curves",
+        "u_matrix",
+        "planes",
+        "clusters",
+        "hits",
+        "labels",
+        "regions",
+        "codes",
+        "shares",
+        "rows",
+    }
     model = Model.load(Path("jaxcomp-output/survey.jaxcomp"), inputs.AS_IT_COMES)
     plane = dict(figures.every(model, None))["planes"].axes[0].collections[0].get_array()
     assert np.asarray(plane) - 1e9 == pytest.approx(np.ones(12), abs=1.1)

@@ -303,8 +303,7 @@ def test_gaps_can_be_ignored(iris):
     np.testing.assert_allclose(model.offset_, frame.mean().to_numpy(float))
     np.testing.assert_allclose(model.scale_, frame.std(ddof=0).to_numpy(float))
     assert model.partial_fit(frame, y).score(frame, y) > 0.93
-    with pytest.raises(ValueError, match="row 0 of X has no values"):
-        model.predict([[np.nan] * 4])
+    assert model.predict([[np.nan] * 4]).tolist() == [None]
 
 
 # LVQClassifier

@@ -100,7 +100,7 @@ def test_distinct_whole_numbers_are_refused_only_under_an_identifiers_name(tmp_p
 
 
 def test_an_empty_cell_between_tabs_is_still_a_gap(tmp_path):
-    (path := tmp_path / "a.tsv").write_text("1\t2\t3\n4\t\t6\n7\t8\t9\n")
+    (path := tmp_path / "a.tsv").write_text("1\t5\t3\n4\t\t6\n7\t8\t9\n")
     np.testing.assert_array_equal(read_table(path, missing="ignore").X[1], [4, np.nan, 6])
 
 

@@ -61,7 +61,9 @@ def test_a_dat_file_is_a_table(path):
         read_table(path, missing="ignore")
     with pytest.raises(ValueError, match="line 2 has no value in 'column 2'"):
         read_table(path, drop="label")
-    assert "weight=" in read_table(path, drop="label", missing="ignore").notes[0]
+    table = read_table(path, drop="label", missing="ignore")
+    assert table.weight.tolist() == read_dat(path).weight.tolist()
+    assert "fixed=" in table.notes[0]
     write_dat(path, [[1], [2]], [10, 2])
     assert read_table(path).y.tolist() == [10, 2]
 

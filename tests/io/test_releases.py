@@ -39,6 +39,11 @@ def assert_as_stored(found, stored):
         assert np.asarray(found).tolist() == stored
 
 
+def assert_same_settings(rule, stored):
+    added_since = {"regularization": "None"} if isinstance(rule, jc.GMLVQ) else {}
+    assert rule.describe() == stored | added_since
+
+
 def assert_has_every_field(value):
     assert vars(value).keys() >= {field.name for field in dataclasses.fields(value)}
 
@@ -49,7 +54,7 @@ def test_a_stopped_run_opens_predicts_and_resumes(name, rows):
     assert type(run) is jc.Run
     for part in run, run.rule, run.state, run.start:
         assert_has_every_field(part)
-    assert run.rule.describe() == stored["settings"]
+    assert_same_settings(run.rule, stored["settings"])
     assert run.state.weights.tolist() == stored["weights"]
     assert {name: run.history[name].values.tolist() for name in run.curves()} == stored["curves"]
     assert_as_stored(run.predict(X[::10]), stored["predictions"])
@@ -65,7 +70,7 @@ def test_all_seventeen_rules_open_from_a_pickle():
     for rule, name in zip(rules, MODEL_FILES, strict=True):
         assert type(rule) is getattr(jc, Path(name).stem) is type(opened(name).rule)
         assert_has_every_field(rule)
-        assert rule.describe() == ANSWERS[name]["settings"]
+        assert_same_settings(rule, ANSWERS[name]["settings"])
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
@@ -114,7 +119,7 @@ def test_a_study_of_format_version_2_ranks_and_gives_back_its_runs(rows):
     results, stored = xarray.load_dataset(STORED.parent / "version2_sweep.nc"), VERSION_2["sweep"]
     assert results.attrs["format_version"] == 2
     assert_as_stored(jc.ranking(results)["mean"], stored["means"])
-    assert jc.best_rule(results).describe() == stored["best"]
+    assert_same_settings(jc.best_rule(results), stored["best"])
 
     run = jc.run_from(results, rule="GMLVQ", units=6, rate="linear", fold=1)
     assert run.state.weights.tolist() == stored["weights"]

@@ -41,7 +41,7 @@ def test_cells_share_a_side_exactly_when_their_units_are_neighbors(ax, make, cor
 
 def test_hits_are_drawn_on_their_units(ax):
     (cells,) = plots.hits(small_map(), WEIGHTS[[5, 5, 1]], ax=ax).collections
-    assert cells.get_array().tolist() == [0, 1, 0, 0, 0, 2]
+    assert cells.get_array().tolist() == [None, 1, None, None, None, 2]
 
 
 def test_the_label_map_pales_empty_units_and_shows_labels_literally(ax):

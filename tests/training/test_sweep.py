@@ -157,7 +157,8 @@ def test_bad_input_is_named_before_any_training(iris, changes, message, monkeypa
 
 
 PROGRAM = """
-import sys, numpy as np, jaxcomp as jc
+import signal, sys, numpy as np, jaxcomp as jc
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would ignore it.
 X = np.random.default_rng(0).normal(size=(50, 3))
 jc.sweep(jc.WTA(), X, seeds=40, tile=1, steps=int(sys.argv[2]), journal=sys.argv[1], curves=[])
 """

@@ -32,8 +32,8 @@ def spoilt(value):
         ({"X": SMALL * 1e-30}, "too little to square"),
         ({"X": SMALL + 1e9}, "subtract the mean"),
         (
-            {"X": np.where(SMALL < 2, np.nan, SMALL), "missing": "ignore"},
-            "row 0 of X has no values",
+            {"X": np.nan * SMALL, "missing": "ignore"},
+            "X has no values",
         ),
         ({"X": SMALL[:, 0]}, r"\[rows, features\]"),
         ({"X": SMALL[:0], "y": []}, "X is empty"),

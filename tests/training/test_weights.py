@@ -30,6 +30,11 @@ def test_each_epoch_holds_every_row_in_proportion(weight, seed):
     np.testing.assert_allclose(counts.mean(axis=0), shares, atol=0.04)
 
 
+def test_weights_that_alternate_are_met_within_one_epoch():
+    rows = Stream(20_000, 0, "shuffle", np.tile([9.0, 1], 10_000))[0:20_000]
+    assert np.mean(rows % 2) == pytest.approx(0.1, abs=0.005)
+
+
 @pytest.mark.parametrize("sampling", ["shuffle", "independent"])
 def test_one_unit_ends_at_the_weighted_mean(sampling):
     run = jc.train(jc.WTA(), [[0], [10]], units=1, sample_weight=[9, 1], sampling=sampling)

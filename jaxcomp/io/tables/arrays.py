@@ -1,8 +1,5 @@
 """Tables that are arrays already: NumPy's .npy and .npz files, and what other readers make."""
 
-import tokenize
-import zipfile
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -91,7 +88,9 @@ def _load(path: Path) -> dict[str, np.ndarray]:
             if isinstance(loaded, np.ndarray):
                 return {"X": loaded}
             return {name: np.asarray(loaded[name]) for name in loaded}
-        except (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError) as error:
+        except MemoryError:
+            raise MemoryError(f"{path} is damaged, or too large for this machine") from None
+        except Exception as error:  # One wrong byte can draw almost any error from zipfile.
             if "Object arrays" in str(error):
                 raise ValueError(
                     "it holds Python objects, which are unsafe to load; save text with astype(str)"

@@ -55,7 +55,7 @@ def of_text(sheet: Sheet, cells: Cells, columns: list[int]) -> Iterator[Decision
         distinct = len(set(cells.verbatim[column].tolist()))
         few = distinct <= min(_USUAL_LEVELS, len(cells.X) / 2)
         problem = f"there is text in {sheet.name(column)!r}, such as {sheet.text[column][:40]!r}"
-        lead = "unless it is the label, " + "drop it or " * few + "use"
+        lead = "unless it is the label, use" + " {drop} or" * few
         yield Decision(problem, "categorical" if few else "drop", [sheet.handle(column)], lead)
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 
@@ -10,8 +10,8 @@ class OptionNeeded(ValueError):
     """A problem that options would settle. Python and the command line spell them differently.
 
     Args:
-        message: The problem and its remedy, with `{option}` where the options go and, for a flag,
-            `{opposite}` for its opposite.
+        message: The problem and its remedy, with `{option}` where the options go. `{opposite}`
+            is the opposite of a flag, and `{drop}` drops the column that the option names.
         options: A value for each: True for a flag. A list stands for an option that is repeated.
     """
 
@@ -20,16 +20,17 @@ class OptionNeeded(ValueError):
         self.message, self.options = message, options
 
     def __str__(self) -> str:
-        given = ", ".join(f"{name}={value!r}" for name, value in self.options.items())
-        return self._filled(given, f"{next(iter(self.options))}=False")
+        return self._filled(lambda name, value: f"{name}={value!r}", ", ")
 
     def for_command_line(self) -> str:
         """The message, with the options as they are typed in a shell."""
-        words = [word for option in self.options.items() for word in as_typed(*option)]
-        return self._filled(shlex.join(words), f"--no-{next(iter(self.options))}")
+        return self._filled(lambda name, value: shlex.join(as_typed(name, value)), " ")
 
-    def _filled(self, option: str, opposite: str) -> str:
-        return self.message.replace("{option}", option).replace("{opposite}", opposite)
+    def _filled(self, spelled: Callable[[str, Any], str], between: str) -> str:
+        (name, value), *_ = options = self.options.items()
+        message = self.message.replace("{opposite}", spelled(name, False))
+        message = message.replace("{drop}", spelled("drop", value))
+        return message.replace("{option}", between.join(spelled(*option) for option in options))
 
 
 def as_typed(name: str, given: Any) -> list[str]:

@@ -1,6 +1,8 @@
 """Workbooks, Parquet and ARFF. A library reads each, and its cells are judged as in CSV."""
 
 import contextlib
+import csv
+import io
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,11 +19,13 @@ def workbook(
     path: Path, name: str | None, header: bool | None, decimal: str | None, wanted: Collection[str]
 ) -> Sheet:
     """The named sheet, or the only one with anything on it. A message's lines are its rows."""
-    with _read_as("a workbook"):
-        each = pd.read_excel(
-            path, None, header=None, dtype=object, na_filter=False, engine="calamine"
+    from python_calamine import load_workbook
+
+    with _read_as("a workbook"), load_workbook(path) as book:
+        each = (
+            book.get_sheet_by_name(title, load_merged_cells=False) for title in book.sheet_names
         )
-    filled = {title: frame for title, frame in each.items() if frame.size}
+        filled = {one.name: one for one in each if one.height}
     found = [title for title in filled if name is None or key(title) == key(name)]
     if not filled:
         raise ValueError("every sheet is empty")
@@ -30,11 +34,14 @@ def workbook(
         raise OptionNeeded(message, {"sheet": next(iter(filled))})
 
     def written(cell: object) -> str:
-        text = str(cell).replace(".", decimal or ".") if isinstance(cell, float) else str(cell)
-        return text.replace("\r", "").replace("\n", " ")
+        if isinstance(cell, float):
+            return str(cell).removesuffix(".0").replace(".", decimal or ".")
+        return str(cell).replace("\r", "").replace("\n", " ")
 
-    text = filled[found[0]].map(written).to_csv(header=False, index=False, lineterminator="\n")
-    return delimited.read(text, header, decimal, wanted, ",")
+    with _read_as("a workbook"):
+        rows = filled[found[0]].to_python(skip_empty_area=False)
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(map(written, r) for r in rows)
+    return delimited.read(text.getvalue(), header, decimal, wanted, ",")
 
 
 def parquet(path: Path) -> Sheet:

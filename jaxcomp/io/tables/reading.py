@@ -34,6 +34,11 @@ class Table:
         weight: `[rows]`, how much each row counts, or None.
         categories: The levels of each column that features such as "soil=clay" stand for.
         source: What each column was for. Pass it as `like` to read another file in the same way.
+
+    Examples:
+        >>> table = jc.io.read_table("iris")
+        >>> table.label, table.X.shape, table.frame.columns[0]
+        ('species', (150, 4), 'sepal length (cm)')
     """
 
     X: np.ndarray
@@ -90,8 +95,8 @@ def read_table(
         weight: The column that says how much each row counts. A .dat file may bring its own.
         categorical: Columns of categories. Those of yes and no need not be listed.
         drop: Columns to leave out. Every other column must hold numbers.
-        features: For new rows, the features that a model expects: their names, which are picked
-            out and put in order, or just how many.
+        features: For new rows, the features that a model expects: their names, which are picked out
+            and put in order, or just how many.
         like: For new rows, the `source` of the table that the model learned. It gives the features
             and their categories, and the labels if they are there.
         keep: Columns to hand back as they are written, such as an identifier.
@@ -100,6 +105,13 @@ def read_table(
         header: Whether the first row names the columns. By default, it does if it holds text.
         decimal: The decimal mark, "." or ",". By default the numbers show which.
         encoding: The text encoding, such as "cp1250", if it is not Unicode or Western Windows.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> _ = Path("a.csv").write_text("Plants\\nsize;kind\\n1,5;oak\\n2,5;elm\\n")
+        >>> table = jc.io.read_table("a.csv", label="kind")
+        >>> table.X.tolist(), table.y.tolist()
+        ([[1.5], [2.5]], ['oak', 'elm'])
     """
     if missing is not None:
         checks.choice("missing", missing, ["ignore"])
