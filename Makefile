@@ -27,7 +27,7 @@ lint: $(READY)
 
 # The searchable manual, in site/. Any warning, such as a broken link, is an error.
 manual: $(VENV)/.manual
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m mkdocs build --config-file docs/theme/mkdocs.yml
+	$(BIN)/python -m mkdocs build --config-file docs/theme/mkdocs.yml
 
 results: $(READY)
 	$(BIN)/python -m experiments.gallery

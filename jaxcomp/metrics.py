@@ -251,7 +251,7 @@ def confusion(y: ArrayLike, predicted: ArrayLike) -> tuple[np.ndarray, np.ndarra
         [[1, 1], [0, 1]]
     """
     answers = np.asarray(predicted)
-    labels, answered = checked_labels(y, len(answers), "y"), answers != np.array(None)
+    labels, answered = checked_labels(y, len(answers), "y"), rowwise.answered(answers)
     both = np.concatenate([labels[answered], np.array(answers[answered].tolist())])
     classes, codes = np.unique(both, return_inverse=True)
     checks.fits_in_memory(

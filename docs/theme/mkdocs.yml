@@ -20,7 +20,7 @@ theme:
 
 markdown_extensions:
   - tables
-  - toc: { permalink: true, toc_depth: 3 }
+  - toc: { permalink: true, toc_depth: 2 }
   - pymdownx.highlight
   - pymdownx.superfences
   - pymdownx.arithmatex: { generic: true }
@@ -38,9 +38,12 @@ plugins:
             separate_signature: true
             merge_init_into_class: true
             members_order: source
-            inherited_members: [fit, partial_fit, predict, predict_proba, transform, score_samples]
             docstring_section_style: list
-            docstring_options: { warn_missing_types: false, warn_unknown_params: false }
+            docstring_options:
+              warn_missing_types: false
+              warn_unknown_params: false
+              returns_multiple_items: false
+              returns_named_value: false
 
 nav:
   - Home: README.md

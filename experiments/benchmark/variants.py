@@ -28,7 +28,7 @@ def learned_metric(features, units):
 
 
 def local_metrics(**options):
-    """One prototype for each of Letter's classes. Both sides fit, and then predict the test rows."""
+    """One prototype for each of Letter's classes. Both sides fit, and predict the test rows."""
     (X, y), (new, truth) = load("letter"), load("letter test")
     X, new = ((rows - X.mean(axis=0)) / X.std(axis=0) for rows in (X, new))
 

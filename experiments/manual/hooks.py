@@ -33,7 +33,7 @@ def on_files(files, config):
 
 def _executed(path):
     """A notebook's page and its pictures, by name."""
-    notebook = NotebookClient(nbformat.read(path, 4)).execute()
+    notebook = NotebookClient(nbformat.read(path, 4), coalesce_streams=True).execute()
     text, made = MarkdownExporter().from_notebook_node(notebook, {"unique_key": path.stem})
     text += f'\n\n<a href="{path.name}" download>Download this notebook</a>\n'
     return {f"{path.stem}.md": text, **made["outputs"]}

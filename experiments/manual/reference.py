@@ -2,6 +2,9 @@
 
 import importlib
 import inspect
+import json
+
+from jaxcomp import Rule
 
 #: Each page's title, and the modules whose public names it holds.
 SECTIONS = {
@@ -14,6 +17,9 @@ SECTIONS = {
     "Theory": [f"jaxcomp.theory.{name}" for name in ("hebbian", "lvq", "maps", "quantization")],
 }
 _OF_RULES = "jaxcomp.rules", "jaxcomp.schedules", "jaxcomp.grid", "jaxcomp.state", "jaxcomp.core"
+#: The rules whose methods are listed, since users override them.
+_BASES = "Rule", "PrototypeRule", "GainRule", "HebbianRule"
+_OF_ESTIMATORS = ["fit", "partial_fit", "predict", "predict_proba", "transform", "score_samples"]
 
 PRELUDE = """
 The examples on this page begin with these lines:
@@ -51,9 +57,13 @@ def public(title):
 
 def page(title):
     """The Markdown from which mkdocstrings makes a page."""
-    entries = [
-        f"::: {value.__module__}.{value.__name__}\n    options:\n"
-        f"      heading: {name.replace('jaxcomp.', 'jc.', 1)}\n      toc_label: {name.split('.')[-1]}\n"
-        for name, value in public(title).items()
-    ]
-    return "\n".join([f"# {title}", PRELUDE, *entries])
+    return "\n".join([f"# {title}", PRELUDE, *(_entry(*pair) for pair in public(title).items())])
+
+
+def _entry(name, value):
+    options = {"heading": name.replace("jaxcomp.", "jc.", 1), "toc_label": name.split(".")[-1]}
+    if name.startswith("jaxcomp.estimators"):
+        options["inherited_members"] = _OF_ESTIMATORS
+    elif inspect.isclass(value) and issubclass(value, Rule) and value.__name__ not in _BASES:
+        options["members"] = ["loss"] if "loss" in vars(value) else False
+    return f"::: {value.__module__}.{value.__name__}\n    options: {json.dumps(options)}\n"

@@ -178,6 +178,10 @@ def criterion(results: xarray.Dataset, by: str | None) -> str:
     by = by or next(
         (name for name in _CRITERIA if name in curves), own[0] if len(own) == 1 else None
     )
+    if by is None:
+        raise ValueError(
+            f"there is no usual curve to judge by, so pass by= one of {', '.join(curves)}"
+        )
     if by not in curves:
         raise ValueError(f"by must be one of {', '.join(curves)}, not {by!r}")
     return by

@@ -4,6 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from jaxcomp.cli.outputs import say
+from jaxcomp.driving.rowwise import answered
+from jaxcomp.io.tables.sheet import listing
+
 _MOST_CLASSES = 20
 
 
@@ -39,9 +43,11 @@ def in_context(
     shown = np.sort(np.argsort(recalls, kind="stable")[:_MOST_CLASSES])
     which = "each class" if len(shown) == len(names) else f"the {len(shown)} worst classes"
     width = max(len(str(names[k])) for k in shown)
-    lines = [majority(y, weight), f"Recall of {which}:"]
+    lines = [majority(y, weight), f"Recall of {which}{', by weight' * (weight is not None)}:"]
+    unit = "" if weight is None else " rows"
     lines += [
-        f"  {names[k]!s:{width}}  {recalls[k]:7.2%}  ({found[k]:,} of {sizes[k]:,})" for k in shown
+        f"  {names[k]!s:{width}}  {recalls[k]:7.2%}  ({found[k]:,} of {sizes[k]:,}{unit})"
+        for k in shown
     ]
     neglected = np.flatnonzero((recalls < 0.5) & (2 * masses <= masses.max()))
     if advise and len(neglected):
@@ -52,9 +58,25 @@ def in_context(
     return "\n".join(lines)
 
 
+def as_known(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The labels in the letter case of a model's classes. Any others are noted."""
+    names, (labels, codes) = list(map(str, classes.tolist())), np.unique(y, return_inverse=True)
+    folded = [name.casefold() for name in names]
+
+    def spelled(label: Any) -> Any:
+        one = isinstance(label, str) and folded.count(label.casefold()) == 1
+        return names[folded.index(label.casefold())] if one else label
+
+    respelled = list(map(spelled, labels.tolist()))
+    known = {*names, *classes.tolist()}
+    if others := [label for label in respelled if not {label, str(label)} & known]:
+        say(f"note: the model never predicts {listing(others)}, so those rows count as wrong")
+    return np.array(respelled)[codes]
+
+
 def comparable(predicted: np.ndarray, y: np.ndarray, weight: Any) -> tuple[Any, Any, Any]:
     """The three for the rows that have an answer and any weight, with labels of one type."""
-    kept = (predicted == predicted) & (predicted != np.array(None)) & (weight is None or weight > 0)
+    kept = answered(predicted) & (weight is None or weight > 0)
     predicted, y = np.array(predicted[kept].tolist()), y[kept]
     if "U" in (predicted.dtype.kind, y.dtype.kind):
         predicted, y = predicted.astype(str), y.astype(str)

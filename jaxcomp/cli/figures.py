@@ -42,7 +42,8 @@ def every(model: Model, table: Table | None) -> Named:
         return
     labels = None if table.source["measured"] else table.y
     if labels is not None and model.answers is not None and not model.measures:
-        predicted, y, _ = accuracy.comparable(model.predict(table.X), labels, None)
+        known = accuracy.as_known(labels, np.unique(model.answers))
+        predicted, y, _ = accuracy.comparable(model.predict(table.X), known, None)
         yield "confusion", _alone(plots.confusion, y, predicted)
     if model.has_prototypes and count == 2:
         page = _alone(plots.decision_regions, model, table.X, labels)

@@ -14,6 +14,7 @@ from jaxcomp.io.tables.reading import Table
 
 #: A confusion matrix with more classes than this is too large to write.
 _MOST_CLASSES = 1000
+_SHOWN = 7
 
 Tables = Iterator[tuple[str, outputs.Columns]]
 
@@ -35,7 +36,8 @@ def report(trained: Any, trainer: Trainer, folds: int) -> Tables:
     if model.run.labels is None:
         scaled = model.scaling is not None and (model.scaling[1] != 1).any()
         error = metrics.quantization_error(model, table.X, table.weight)
-        print(f"Quantization error: {error:.4g}{' standard deviations' * bool(scaled)}")
+        unit = " scaled units" if "layer" in trainer.given else " standard deviations"
+        print(f"Quantization error: {error:.4g}{unit * bool(scaled)}")
     if model.grid is not None and model.grid.units > 1:
         print(f"Topographic error: {metrics.topographic_error(model, table.X, table.weight):.2%}")
 
@@ -52,10 +54,9 @@ def report(trained: Any, trainer: Trainer, folds: int) -> Tables:
         yield "profile", outputs.distinct(dict(left), means, "cluster_") | means
     if model.grid is None and model.answers is None:
         yield "profile", model.units(table)
-    shown = pd.concat([left, pd.DataFrame(values, columns=model.features)], axis=1)
-    text = shown.to_string(
-        index=False, max_rows=32, max_cols=10, na_rep="-", float_format="{:.6g}".format
-    )
+    shown = pd.concat([left, pd.DataFrame(values, columns=model.features).iloc[:, :_SHOWN]], axis=1)
+    title += f" (the first {_SHOWN} features)" * (len(model.features) > _SHOWN)
+    text = shown.to_string(index=False, max_rows=32, na_rep="-", float_format="{:.6g}".format)
     print(f"\n{title}:\n{text}")
 
 

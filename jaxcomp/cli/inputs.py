@@ -124,9 +124,11 @@ def _contents(table: "Table") -> str:
     import numpy as np
 
     from jaxcomp.io.tables.sheet import counted, listing
+    from jaxcomp.planning.categories import blocks
 
     parts = [counted(len(table.X), "row"), counted(len(table.features), "feature")]
-    if gaps := int(np.isnan(table.X).sum()):
+    repeats = [at for block in blocks(table.features, table.categories) for at in block[1:]]
+    if gaps := int(np.isnan(table.X).sum() - np.isnan(table.X[:, repeats]).sum()):
         parts.append(counted(gaps, "gap"))
     if table.y is not None and table.source["measured"]:
         parts.append(f"the target {table.label!r}")

@@ -52,7 +52,7 @@ def predict(
     table = loaded.read(data, reading, keep)
     answers = _answers(loaded, table.X, details)
     if table.y is not None and loaded.answers is not None and loaded.answers.ndim == 1:
-        _report_accuracy(answers["prediction"], table, loaded.measures)
+        _report_accuracy(answers["prediction"], table, loaded)
     columns = outputs.distinct(table.kept, answers, "input_") | answers
     if out is None:
         outputs.write_csv(sys.stdout, columns)
@@ -84,13 +84,15 @@ def _answers(model: "Model", X: "np.ndarray", details: bool) -> "dict[str, np.nd
     return columns
 
 
-def _report_accuracy(predicted: "np.ndarray", table: "Table", measured: bool) -> None:
+def _report_accuracy(predicted: "np.ndarray", table: "Table", model: "Model") -> None:
     import numpy as np
 
     from jaxcomp.cli import accuracy
 
-    compared = accuracy.comparable(predicted, np.asarray(table.y), table.weight)
+    y, measured = np.asarray(table.y), model.measures
+    y = y if measured else accuracy.as_known(y, np.unique(np.asarray(model.answers)))
+    compared = accuracy.comparable(predicted, y, table.weight)
     if len(compared[0]) and measured == table.source["measured"]:
         name = "Root mean square error" if measured else "Accuracy"
         outputs.say(f"{name}: {accuracy.score(*compared, measured)}")
-        outputs.say(accuracy.in_context(*compared, measured, advise=True))
+        outputs.say(accuracy.in_context(*compared, measured, advise=False))

@@ -134,7 +134,9 @@ def sweep(
             sweep_report.write_runs(folder, results, search, center)
             ranking = sweep_report.write_ranking(folder, results, search)
             sweep_report.show(ranking, search.by)
-            if search.by == "accuracy" and not class_weight:
+            if class_weight:
+                print("These scores count each row by its class's weight, as those of fit do not.")
+            elif search.by == "accuracy":
                 print(accuracy.majority(np.asarray(table.y), table.weight))
             if search.kind == "map" and table.label:  # Given labels, `fit` would learn them too.
                 unused = {"label": None, "target": None, "drop": (*reading.drop, table.label)}

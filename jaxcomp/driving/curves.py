@@ -21,7 +21,7 @@ from jaxcomp.planning.samplers import FOR_CURVES, draw
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.hebbian_base import HebbianRule
 from jaxcomp.rules.lvq import LVQ1
-from jaxcomp.rules.measures import ON_REQUEST, Block, Rows
+from jaxcomp.rules.measures import ON_REQUEST, Block, Counted, Ranked, Rows
 from jaxcomp.rules.prototype import WINNER_CURVES, PrototypeRule
 from jaxcomp.rules.quantization import WTA
 from jaxcomp.state import State
@@ -243,7 +243,7 @@ class Curves:
 
     def _discover(self, names: tuple[str, ...] | None) -> None:
         """Trace the rule to learn which curves it has, before any time is spent on training."""
-        rule, state, (X, y) = with_zeros(self.plan.rule), self.plan.example, self._examples(2)
+        rule, state, (X, y) = with_zeros(self.plan.rule), self.plan.example, self._examples(3)
         self._of_rows = list(
             _row_names.eval_shape(self._classes, rule, state, X, y if self._classes else None)
         )
@@ -291,7 +291,14 @@ def _need_only_winners(rule: Rule, names: frozenset[str]) -> bool:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _row_names(classes: int, rule: Rule, state: State, X: Any, y: Any) -> dict[str, None]:
-    return dict.fromkeys(rule.row_curves(state, Block(X, y, classes, rule.prepare_curves(state))))
+    curves = rule.row_curves(state, Block(X, y, classes, rule.prepare_curves(state)))
+    for name, values in curves.items():
+        if not isinstance(values, Counted | Ranked) and np.shape(values) != (len(X),):
+            raise ValueError(
+                f"the curve {name!r} must have one value for each row, which the library averages, "
+                f"but for {len(X)} rows its shape is {np.shape(values)}"
+            )
+    return dict.fromkeys(curves)
 
 
 @jax.jit

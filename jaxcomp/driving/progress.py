@@ -3,7 +3,7 @@
 import contextlib
 
 import jax
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 
 def progress_bar(updates: int, show: bool | tqdm) -> contextlib.AbstractContextManager[tqdm]:

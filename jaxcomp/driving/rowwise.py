@@ -77,6 +77,12 @@ def of_winners(values: np.ndarray, winners: np.ndarray) -> np.ndarray:
     return found
 
 
+def answered(answers: np.ndarray) -> np.ndarray:
+    """`[rows]`, whether each of `of_winners`' results is an answer."""
+    lacking = (answers != answers) | (answers == np.array(None))
+    return ~lacking.reshape(len(answers), -1).any(axis=1)
+
+
 def _settings(rule: Rule, state: State) -> dict[str, Any]:
     """Each setting's value at the state's latest step."""
     horizon = int(state.horizon)

@@ -119,9 +119,9 @@ def _of_run(
         return totals / jnp.stack([middle - begin, end - middle][: len(prefixes)]).astype(dtype)
 
     def rank(d: Array) -> Array:
-        places, most = begin + jnp.arange(scoring.room, dtype=begin.dtype), calibration.MOST_ROWS
+        places = begin + jnp.arange(scoring.room, dtype=begin.dtype)
         y, weights = read(places)[1], parts(places).astype(dtype)
-        some = jnp.arange(min(scoring.room, most), dtype=begin.dtype) * -((begin - middle) // most)
+        some = calibration.chosen(jnp, middle - begin, scoring.room)
         weight = jnp.where(some < middle - begin, xla.pick(weights[0], some), 0)
         with jax.default_matmul_precision("highest"):
             fit = calibration.fitted(jnp, xla.pick(d, some), xla.pick(y, some), weight)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any, TypeVar
 
 import jax
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from jaxcomp.core import devices
 

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
 from jaxcomp.core import checks
 from jaxcomp.core.large_tables import Rescaled, Table, known_bounds
 from jaxcomp.planning import categories, weights
+from jaxcomp.planning.data import empty_rows
 from jaxcomp.planning.layers import make_layers
 from jaxcomp.planning.scaling import moments, offset_and_scale
 from jaxcomp.rules.base import Rule
@@ -24,7 +25,7 @@ from jaxcomp.training.train import train
 #: A table of any other type is converted to the first of these.
 _KEPT_TYPES = [np.float64, np.float32, np.float16, np.int64, np.int32, np.int16, np.uint8]
 #: Cells are left for `train` and `predict` to check, since they name the one at fault.
-AS_NUMBERS: dict[str, Any] = {"dtype": _KEPT_TYPES, "ensure_all_finite": False}
+_AS_NUMBERS: dict[str, Any] = {"dtype": _KEPT_TYPES, "ensure_all_finite": False}
 
 #: The type of every estimator's `random_state`.
 Seed = int | np.random.RandomState | None
@@ -38,8 +39,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         offset_, scale_: `[features]`, such that `rescale(X)` is `(X - offset_) / scale_`.
         seed_: The seed used. Pass it as `random_state` to repeat an unseeded fit.
         n_samples_seen_: The number of rows given to `fit` and to `partial_fit` since.
-        categories_: If X had columns of categories, the levels of each. `feature_names_in_` then
-            names the features that stand for them.
+        categories_: If X had columns of categories, the levels of each.
     """
 
     rule: Rule | str | None
@@ -59,14 +59,17 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Train afresh on `[rows, features]` data, of which each row counts by its weight."""
         self._forget()
         table, y = self._validated(X, y, reset=True)
-        rows, of_table = table, self._weights(sample_weight, y, len(table))
+        empty = (
+            empty_rows(table) if get_tags(self).input_tags.allow_nan else np.zeros(len(table), bool)
+        )
+        rows, of_table = table, self._weights(sample_weight, y, empty)
         weight = of_table
         if of_table is not None and not (kept := of_table > 0).all():
             rows, y = table[kept], None if y is None else y[kept]
             weight = weights.unless_equal(of_table[kept])
         rule, scaled, options = self._prepared(rows, y, weight)
         run = self._trained(rule, scaled, y, sample_weight=weight, progress=self.verbose, **options)
-        raw = moments(rows)
+        raw, run.empty_rows = moments(rows), int(empty.sum())
         run.moments = raw, (raw - [self.offset_, 0 * self.offset_]) / self.scale_
         return self._adopt(run, scaled if rows is table else self._rescaled(table), of_table)
 
@@ -77,21 +80,26 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _rows(self, X: ArrayLike) -> Rescaled:
         """`rescale`, without a copy of the whole table."""
         check_is_fitted(self)
-        return self._rescaled(validate_data(self, self._coded(X, False), reset=False, **AS_NUMBERS))
+        return self._rescaled(self._checked(X, reset=False))
 
-    def _coded(self, X: Any, reset: bool) -> Any:
-        """X with features in place of any columns of categories."""
+    def _checked(self, X: Any, *y: Any, reset: bool, **options: Any) -> Any:
+        """scikit-learn's `validate_data`, with features in place of any columns of categories."""
         if reset:
             self.__dict__.pop("categories_", None)
             if found := categories.found_in(X):
                 self.categories_ = found
-        known = getattr(self, "categories_", None)
-        return categories.expanded(X, known, get_tags(self).input_tags.allow_nan) if known else X
+        if not hasattr(self, "categories_"):
+            return validate_data(self, X, *y, reset=reset, **_AS_NUMBERS, **options)
+        validate_data(self, X, *y, reset=reset, skip_check_array=True)
+        X = categories.expanded(X, self.categories_, get_tags(self).input_tags.allow_nan)
+        return (check_X_y if y else check_array)(X, *y, **_AS_NUMBERS, **options)
 
-    def _weights(self, sample_weight: Any, y: Any, rows: int) -> np.ndarray | None:
-        """`[rows]`, each row's weight times its class's, unless all are the same."""
+    def _weights(self, sample_weight: Any, y: Any, empty: np.ndarray) -> np.ndarray | None:
+        """`[rows]`, each row's weight times its class's, or 0 if it is empty. None if all equal."""
         class_weight = getattr(self, "class_weight", None)
-        weight = weights.combined(sample_weight, class_weight, y, rows)
+        weight = weights.combined(sample_weight, class_weight, y, len(empty))
+        if empty.any() and not (weight := ~empty * (1.0 if weight is None else weight)).any():
+            raise ValueError("X has no values in any row that has weight")
         if not weights.is_balanced(class_weight):
             return weight
         classes, codes = np.unique(y, return_inverse=True)
@@ -103,10 +111,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     ) -> tuple[Rule, Rescaled, dict[str, Any]]:
         """The rule, rescaled rows and options for `train`. These rows set the scaling."""
         rule = self._make_rule(rows, y)
-        coding = (
-            getattr(self, "feature_names_in_", np.array([])).tolist(),
-            getattr(self, "categories_", None),
-        )
+        coding = self._features, getattr(self, "categories_", None)
         asked = getattr(self, "layers", None), getattr(self, "layer_weights", None)
         groups = categories.blocks(*coding), make_layers(*asked, rows.shape[1], *coding)
         self.offset_, self.scale_ = offset_and_scale(
@@ -131,6 +136,12 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self._named_rules[name](*arguments)
 
     @property
+    def _features(self) -> list[str]:
+        """A name for each feature, once any categories are coded."""
+        columns = map(str, getattr(self, "feature_names_in_", range(self.n_features_in_)))
+        return categories.all_features(columns, getattr(self, "categories_", None))
+
+    @property
     def _n_features_out(self) -> int:
         return len(self.run_.state.weights)
 
@@ -145,7 +156,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _validated(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> tuple[np.ndarray, Any]:
         """The rows, and the labels if the estimator has use for them."""
-        return validate_data(self, self._coded(X, reset), reset=reset, **AS_NUMBERS), None
+        return self._checked(X, reset=reset), None
 
     def _make_rule(self, rows: np.ndarray, y: Any) -> Rule:
         """The rule to train, once it is known to suit this estimator."""

@@ -14,7 +14,7 @@ from jaxcomp.estimators import defaults
 from jaxcomp.estimators.base import Seed
 from jaxcomp.estimators.predictors import Classifier
 from jaxcomp.estimators.streaming import Streaming
-from jaxcomp.planning import starts
+from jaxcomp.planning import starts, weights
 from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
 from jaxcomp.training.view import View
@@ -124,6 +124,8 @@ class LVQClassifier(NearestPrototype, Streaming):
             raise ValueError(
                 f"classes must be those that have prototypes; they differ in {odd.pop()!r}"
             )
+        if isinstance(self.class_weight, Mapping) and classes is not None:
+            weights.of_classes(self.class_weight, np.asarray(classes))  # It refuses a slip.
         return super().partial_fit(X, y, sample_weight)
 
     def _make_rule(self, rows: np.ndarray, y: Any) -> Rule:

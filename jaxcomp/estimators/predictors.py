@@ -7,9 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
-from jaxcomp.estimators.base import AS_NUMBERS
+from jaxcomp.driving import rowwise
 from jaxcomp.estimators.prototypes import PrototypeEstimator
 
 
@@ -24,15 +23,14 @@ class Classifier(ClassifierMixin, PrototypeEstimator):
         return accuracy_score(**answered(self.predict(X), y, sample_weight))
 
     def _validated(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> tuple[np.ndarray, Any]:
-        rows, y = validate_data(self, self._coded(X, reset), y, reset=reset, **AS_NUMBERS)
+        rows, y = self._checked(X, y, reset=reset)
         check_classification_targets(y)
         return rows, y
 
 
 def answered(predicted: np.ndarray, y: Any, sample_weight: Any) -> dict[str, Any]:
     """The arguments of a scikit-learn score, without the rows that got no answer."""
-    lacking = (predicted != predicted) | (predicted == np.array(None))
-    if not (kept := ~lacking.reshape(len(predicted), -1).any(axis=1)).all():
+    if not (kept := rowwise.answered(predicted)).all():
         y, predicted = np.asarray(y)[kept], np.array(predicted[kept].tolist())
         sample_weight = None if sample_weight is None else np.asarray(sample_weight)[kept]
     return {"y_true": y, "y_pred": predicted, "sample_weight": sample_weight}

@@ -11,7 +11,7 @@ from jaxcomp.core.large_tables import Rescaled
 from jaxcomp.estimators import batches
 from jaxcomp.estimators.base import Estimator
 from jaxcomp.planning import weights
-from jaxcomp.planning.data import checked_rows
+from jaxcomp.planning.data import checked_rows, empty_rows
 from jaxcomp.training import Run
 
 #: `partial_fit` gathers at least this many rows for a start, and waits no longer for a class.
@@ -38,7 +38,8 @@ class Streaming(Estimator):
         fitted = self.__sklearn_is_fitted__()
         batch, y = self._validated(X, y, reset=not fitted and not hasattr(self, "_gathered"))
         batch = batch.astype(float, copy=False)
-        rows, y = self._shown(batch, y, sample_weight)
+        weight = self._batch_weights(sample_weight, y, len(batch))
+        rows, y = self._shown(batch, y, weight)
         if not len(rows):
             return self
         whole = rows is batch
@@ -54,7 +55,9 @@ class Streaming(Estimator):
         scaled = self._rescaled(rows)[:]
         run = self._learned(scaled, y)
         self.n_samples_seen_ += fitted * len(rows)
-        return self._adopt(run, scaled if whole else self._rescaled(batch)[:], None)
+        if whole:
+            return self._adopt(run, scaled, None)
+        return self._adopt(run, self._rescaled(batch)[:], weight)
 
     def _forget(self) -> None:
         super()._forget()
@@ -66,27 +69,31 @@ class Streaming(Estimator):
             raise NotFittedError(f"{self._waiting(*self._gathered)}; give it more, or use fit")
         return super()._rows(X)
 
-    def _shown(self, rows: np.ndarray, y: Any, sample_weight: Any) -> tuple[np.ndarray, Any]:
-        """A batch's rows and labels for each update. A row with no values gets none."""
-        class_weight, numbers = getattr(self, "class_weight", None), np.arange(len(rows))
+    def _batch_weights(self, sample_weight: Any, y: Any, rows: int) -> np.ndarray | None:
+        """`[rows]` weights as multiples of the stream's mean so far, unless all of them are 1."""
+        class_weight = getattr(self, "class_weight", None)
         if weights.is_balanced(class_weight):
             raise ValueError(
                 "class_weight='balanced' needs all the rows at once; give partial_fit a mapping, "
                 "such as one from sklearn.utils.compute_class_weight"
             )
-        if weighted := sample_weight is not None or class_weight is not None:
-            weight = weights.checked(1 if sample_weight is None else sample_weight, len(rows))
-            weight = weight * (weights.of_classes(class_weight, y, False) if class_weight else 1)
-            total, count = self._weighed = (
-                self._weighed[0] + weight.sum(),
-                self._weighed[1] + len(rows),
-            )
-            rng = np.random.default_rng(count)
-            updates = int(weight.sum() * count / (total or 1) + rng.random())
-            numbers = weights.in_proportion(weight, updates, rng)
+        if sample_weight is None and class_weight is None:
+            return None
+        weight = weights.checked(1 if sample_weight is None else sample_weight, rows)
+        weight = weight * (weights.of_classes(class_weight, y, False) if class_weight else 1)
+        total, count = self._weighed = self._weighed[0] + weight.sum(), self._weighed[1] + rows
+        weight = weight * count / (total or 1)
+        return None if np.allclose(weight, 1) else weight
+
+    def _shown(self, rows: np.ndarray, y: Any, weight: Any) -> tuple[np.ndarray, Any]:
+        """A batch's rows and labels for each update. A row with no values gets none."""
+        numbers = np.arange(len(rows))
+        if weight is not None:
+            rng = np.random.default_rng(self._weighed[1])
+            numbers = weights.in_proportion(weight, int(weight.sum() + rng.random()), rng)
         if np.isnan(rows).any() and get_tags(self).input_tags.allow_nan:
-            numbers = numbers[~np.isnan(rows).all(axis=1)[numbers]]
-        if not weighted and len(numbers) == len(rows):
+            numbers = numbers[~empty_rows(rows)[numbers]]
+        if weight is None and len(numbers) == len(rows):
             return rows, y
         return rows[numbers], None if y is None else y[numbers]
 

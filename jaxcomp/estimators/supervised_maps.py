@@ -11,15 +11,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
 
 from jaxcomp.core import checks
 from jaxcomp.core.large_tables import Rescaled, joined
 from jaxcomp.driving import rowwise
-from jaxcomp.estimators.base import AS_NUMBERS, Seed
+from jaxcomp.estimators.base import Seed
 from jaxcomp.estimators.on_a_grid import OnAGrid
 from jaxcomp.estimators.predictors import Classifier, answered
-from jaxcomp.planning.data import empty_rows
 from jaxcomp.planning.scaling import offset_and_scale
 from jaxcomp.planning.weights import relative
 from jaxcomp.rules.base import Rule
@@ -61,30 +59,26 @@ class _SupervisedMap(OnAGrid):
 
     def _trained(self, rule: Any, scaled: Rescaled, y: Any, **options: Any) -> Run:
         (rows, features), targets = scaled.shape, self._targets(y)
-        weight = np.ones(rows) if options["sample_weight"] is None else options["sample_weight"]
-        weight = relative(weight * ~empty_rows(scaled) if rule.gaps else weight)
+        weight = (
+            np.ones(rows)
+            if options["sample_weight"] is None
+            else relative(options["sample_weight"])
+        )
         both = np.hstack([joined([scaled], rows, jax.numpy.result_type(float)), targets])
         layers: dict[str, Any] = {
             "layers": [range(features), range(features, both.shape[1])],
             "layer_weights": [1 - self.target_weight, self.target_weight],
         }
-        options["sample_weight"] = weight
         run = train(rule, both, **options, **layers)
 
         learned = np.nan_to_num(np.asarray(run.state.weights) * run.scale + run.offset)
         state = run.state.replace(
             weights=jax.device_put(learned[:, :features].astype(run.state.weights.dtype))
         )
-        run = dataclasses.replace(
-            run,
-            state=state,
-            start=None,
-            offset=None,
-            scale=None,
-            won=None,
-            empty_rows=int(np.count_nonzero(weight == 0)),
-        )
-        winners = run.predict(scaled).clip(0)
+        run = dataclasses.replace(run, state=state, start=None, offset=None, scale=None)
+        if np.isnan(self.offset_).any():  # This marks the columns that are left out.
+            run.offset, run.scale = 0 * self.offset_, np.ones(features)
+        winners = run.predict(scaled)
         run.won = cells.measure(rule, state, scaled, weight, winners)
         sums = _LEARNED * learned[:, features:]
         np.add.at(sums, winners, weight[:, None] * targets)
@@ -251,8 +245,7 @@ class MapRegressor(RegressorMixin, _SupervisedMap):
         return r2_score(**answered(self.predict(X), y, sample_weight))
 
     def _validated(self, X: ArrayLike, y: ArrayLike | None, reset: bool) -> tuple[np.ndarray, Any]:
-        options = AS_NUMBERS | {"multi_output": True, "y_numeric": True}
-        rows, y = validate_data(self, self._coded(X, reset), y, reset=reset, **options)
+        rows, y = self._checked(X, y, reset=reset, multi_output=True, y_numeric=True)
         return rows, np.asarray(y, float)
 
     def _targets(self, y: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from jaxcomp.core import checks
 from jaxcomp.core.large_tables import Rescaled
 from jaxcomp.estimators.base import Seed
 from jaxcomp.estimators.classifier import NearestPrototype
+from jaxcomp.planning import categories
 from jaxcomp.planning.folds import dealt
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.glvq import GMLVQ
@@ -88,10 +89,12 @@ class LVQClassifierCV(NearestPrototype):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _weights(self, sample_weight: Any, y: Any, rows: int) -> np.ndarray | None:
-        weight = super()._weights(sample_weight, y, rows)
+    def _weights(self, sample_weight: Any, y: Any, empty: np.ndarray) -> np.ndarray | None:
+        weight = super()._weights(sample_weight, y, empty)
         if weight is not None and not weight.all() and isinstance(self.cv, list | tuple):
-            raise ValueError("cv lists rows by number, so leave out the rows of zero weight")
+            raise ValueError(
+                "cv lists rows by number, so leave out any with no weight or no values"
+            )
         return weight
 
     def _make_rule(self, rows: np.ndarray, y: Any) -> Rule:
@@ -120,8 +123,9 @@ class LVQClassifierCV(NearestPrototype):
             options["steps"] = int(np.clip(10 * len(y), _FEWEST_STEPS, _MOST_STEPS))
         results = sweep(
             self._candidates(scaled.shape[1], units[-1]),
-            scaled,
+            self._unscaled(scaled.rows, rule),
             y,
+            standardize=self.standardize and self._centers(rule),
             over={"units": units, "rate": {rate: linear(rate) for rate in self.rates}},
             folds=self._folds(codes),
             seeds=[options["seed"]],
@@ -134,6 +138,14 @@ class LVQClassifierCV(NearestPrototype):
         self.best_score_, chosen = float(table["mean"][0]), int(table["units"][0])
         self.best_params_ = {"rule": rule, "n_prototypes": chosen, "steps": options["steps"]}
         return train(rule, scaled, y, units=chosen, **options)
+
+    def _unscaled(self, rows: np.ndarray, rule: Rule) -> Any:
+        """The rows for the sweep, which standardizes each fold by its own training rows."""
+        if not (self.standardize and self._centers(rule)):
+            return self._rescaled(rows)
+        if not hasattr(self, "categories_"):
+            return rows
+        return categories.collapsed(rows, self._features, self.categories_)
 
     def _folds(self, codes: np.ndarray) -> Any:
         """`cv` as `sweep` takes it. The only row of a class is never held out."""

@@ -1,11 +1,12 @@
 """Columns of categories, as the features that stand for them.
 
 A column gets a feature of 0 or 1 for each of its levels, such as "soil=clay", or just one if it has
-two levels. Letter case and surrounding blanks do not tell levels apart.
+two levels. Letter case and spare blanks do not tell levels apart.
 """
 
 import re
 import unicodedata
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ Categories = dict[str, tuple[str, ...]]
 
 YES_NO = "no", "yes"
 _ANSWERS = {"n": "no", "no": "no", "y": "yes", "yes": "yes"}
+_TRUTHS = {"false": "no", "0": "no", "true": "yes", "1": "yes"}
 _MOST_LEVELS = 1000
 
 
@@ -42,6 +44,11 @@ def features_of(column: str, categories: Categories | None) -> list[str]:
     return [column] if levels is None else [f"{column}={level}" for level in _marked(levels)]
 
 
+def all_features(columns: Iterable[str], categories: Categories | None) -> list[str]:
+    """The names of the features that stand for these columns."""
+    return [name for column in columns for name in features_of(column, categories)]
+
+
 def columns_of(features: Sequence[str], categories: Categories) -> list[str]:
     """The names of the columns from which these features came."""
     origin = {feature: name for name in categories for feature in features_of(name, categories)}
@@ -61,13 +68,17 @@ def indicators(values: Any, levels: tuple[str, ...], column: str, gaps: bool) ->
     codes, distinct = pd.factorize(pd.Series(values))
     known = {_key(level): number for number, level in enumerate(levels)}
     if levels == YES_NO:
-        known = {spelling: known[answer] for spelling, answer in _ANSWERS.items()}
+        known = {spelling: known[answer] for spelling, answer in (_ANSWERS | _TRUTHS).items()}
     numbers = [known.get(_key(value), -1) for value in distinct]
-    if -1 in numbers and not gaps:
-        raise ValueError(
-            f"{column!r} has the category {distinct[numbers.index(-1)]!r:.40}, but the model knows "
-            f"only {', '.join(map(repr, levels)):.200}; correct it, or ignore missing values"
+    if unknown := [code for code, number in enumerate(numbers) if number < 0]:
+        problem = (
+            f"{column!r} has the category {distinct[unknown[0]]!r:.40}, but the model knows only "
+            f"{', '.join(map(repr, levels)):.200}"
         )
+        if not gaps:
+            raise ValueError(f"{problem}; correct it, or ignore missing values")
+        rows = np.isin(codes, unknown).sum()
+        warnings.warn(f"{problem}; {rows:,} row(s) with unknown ones get a gap there", stacklevel=2)
     table = np.vstack([np.eye(len(levels)), np.full(len(levels), np.nan)])
     return table[np.array([*numbers, -1])[codes], -len(_marked(levels)) :]
 
@@ -77,7 +88,7 @@ def found_in(X: Any) -> Categories | None:
     found = {}
     for place, (name, kind) in enumerate(X.dtypes.items() if hasattr(X, "select_dtypes") else ()):
         if kind.name == "category":
-            if not (kind.ordered and kind.categories.dtype.kind in "iuf"):
+            if len(kind.categories) and not (kind.ordered and kind.categories.dtype.kind in "iuf"):
                 found[str(name)] = levels_of(kind.categories, str(name))
         elif kind.kind in "OU" and len(cells := X.iloc[:, place].dropna()) and are_answers(cells):
             found[str(name)] = YES_NO
@@ -118,7 +129,9 @@ def _marked(levels: tuple[str, ...]) -> tuple[str, ...]:
 
 def _text(value: object) -> str:
     """A whole number reads the same from a column of integers and from one of floats."""
-    return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFC", str(value)).strip())
+    return re.sub(
+        r"^(-?\d+)\.0$", r"\1", " ".join(unicodedata.normalize("NFC", str(value)).split())
+    )
 
 
 def _key(value: object) -> str:

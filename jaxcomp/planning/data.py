@@ -77,9 +77,7 @@ def prepare(
         _check_resolution(low, high)
     labels = None if y is None else checked_labels(y, len(table), "y")
     weight = weights.combined(sample_weight, class_weight, labels, len(table))
-    used = np.ones(len(table), bool) if empty is None else ~empty
-    used &= weight is None or weight > 0
-    if not used.any():
+    if not (used := used_rows(len(table), weight, empty)).any():
         raise ValueError("X has no values" + " in any row that has weight" * (weight is not None))
     classes = codes = None
     if labels is not None:
@@ -106,7 +104,7 @@ def _with_valid(data: Data, valid: Any, gaps: bool, class_weight: Any) -> Data:
             raise ValueError(f"no label in valid y is among the classes {data.classes.tolist()}")
         changes["y"] = np.append(data.y, codes)
         if isinstance(class_weight, Mapping):
-            weight = np.array([class_weight.get(label, 1.0) for label in labels.tolist()])
+            weight = weights.of_classes(class_weight, labels, whole=False)
     else:
         changes |= {"y": None, "classes": None}
     if data.weight is not None:
@@ -192,6 +190,11 @@ def extent(table: Table, gaps: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray
         return bounds[0], bounds[1], None
     low, high = np.nan_to_num(large_tables.known_bounds(table))
     return low, high, empty_rows(table)
+
+
+def used_rows(rows: int, weight: np.ndarray | None, empty: np.ndarray | None) -> np.ndarray:
+    """`[rows]`, whether each has both values and weight."""
+    return np.ones(rows, bool) & (empty is None or ~empty) & (weight is None or weight > 0)
 
 
 def empty_rows(table: Table) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxcomp.core import checks
-from jaxcomp.planning.data import Data, checked_labels
+from jaxcomp.planning.data import Data, checked_labels, used_rows
 
 
 class Fold(NamedTuple):
@@ -25,8 +25,7 @@ def make_folds(folds: Any, data: Data, groups: Any) -> list[Fold]:
     made = _of_all_rows(folds, data, groups)
     if data.weight is None and data.empty is None:
         return made
-    used = np.ones(len(data.X), bool) if data.empty is None else ~data.empty
-    used &= data.weight is None or data.weight > 0
+    used = used_rows(len(data.X), data.weight, data.empty)
     for number, fold in enumerate(made):
         for name, rows in zip(("training", "held-out"), fold, strict=True):
             if len(rows) and not used[rows].any():

@@ -170,7 +170,8 @@ class Pools:
         rows = np.where(np.isnan(rows), self.data.low, rows).astype(float)
         step = np.ldexp(1.0, np.frexp(np.ptp(rows, axis=0))[1] - 5)
         center = np.round(np.median(rows, axis=0) / step) * step
-        centered = np.nan_to_num(self.scalings[0] - [[0], [1]]).any()
+        offset, scale = self.scalings[0]  # Rows that are shifted or scaled lie about the origin.
+        centered = np.nan_to_num(offset).any() or (scale != 1).any()
         return (0 * center if centered else center).astype(jnp.result_type(float))
 
     def _pool(self, only: int | None) -> Pool:

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
 import xarray
 from matplotlib.axes import Axes
@@ -71,6 +72,7 @@ def panels(
         page.colorbar(drawn[0].images[0], ax=drawn, label=label)
     _share_legend(drawn, columns)
     _make_room(page, grid)
+    plt.close(page)  # A notebook would show it twice, since it is returned too.
     return page
 
 

@@ -33,8 +33,8 @@ def codes(
     Args:
         run: A trained map, as a run or a fitted estimator.
         kind: "bars" gives each feature a color and its own scale, from the map's least value to its
-            greatest. "lines" keeps one scale in the data's own units, as spectra and time series
-            need. By default, up to 15 features get bars.
+            greatest. "lines" keeps one scale, as spectra and time series need: the data's own,
+            unless the model standardized them. By default, up to 15 features get bars.
         features: The numbers of the features to show. By default, all.
         names: `[features]`, for the key. By default, the columns of the DataFrame that it learned.
         ax: The axes to draw on. By default, those of a new figure.

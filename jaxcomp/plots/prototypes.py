@@ -112,7 +112,12 @@ def prototype_images(
     return ax
 
 
-def relevances(run: Trained, names: Sequence[object] | None = None, ax: Axes | None = None) -> Axes:
+def relevances(
+    run: Trained,
+    names: Sequence[object] | None = None,
+    ax: Axes | None = None,
+    unit: int | None = None,
+) -> Axes:
     """Bars of GMLVQ's feature relevances, the largest first.
 
     Past 40 features, it shows the 40 largest if they have names, and else all in their order.
@@ -122,12 +127,13 @@ def relevances(run: Trained, names: Sequence[object] | None = None, ax: Axes | N
         names: `[features]`, the bars' labels. By default, the columns of the DataFrame that it
             learned.
         ax: The axes to draw on. By default, those of a new figure.
+        unit: For `LGMLVQ`, the unit whose metric to show. By default, the mean of all.
 
     Examples:
         >>> run = jc.train(jc.GMLVQ(relative_rate=0.1), X, y, steps=200)
         >>> ax = jc.plots.relevances(run)
     """
-    view, values = View.of(run), metrics.relevances(run)
+    view, values = View.of(run), metrics.relevances(run, unit)
     labels, ax = feature_names(view, names), axes(ax)
     if names is None and view.names is None and len(values) > _MOST_BARS:
         ax.stairs(values, np.arange(len(values) + 1) - 0.5, fill=True, color=COLORS[0])
@@ -144,7 +150,11 @@ def relevances(run: Trained, names: Sequence[object] | None = None, ax: Axes | N
 
 
 def projection(
-    run: Trained, X: ArrayLike, y: ArrayLike | None = None, ax: Axes | None = None
+    run: Trained,
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    ax: Axes | None = None,
+    unit: int | None = None,
 ) -> Axes:
     """The data and the prototypes on the two leading axes of GMLVQ's metric.
 
@@ -153,13 +163,14 @@ def projection(
         X: `[rows, features]`.
         y: `[rows]`, any labels by which to color the rows.
         ax: The axes to draw on. By default, those of a new figure.
+        unit: For `LGMLVQ`, the unit whose metric to show. By default, the mean of all.
 
     Examples:
         >>> run = jc.train(jc.GMLVQ(relative_rate=0.1), X, y, steps=200)
         >>> ax = jc.plots.projection(run, X, y)
     """
     view = View.of(run)
-    rows, prototypes = (metrics.projection(view, table) for table in (X, view.weights))
+    rows, prototypes = (metrics.projection(view, table, unit=unit) for table in (X, view.weights))
     ax = axes(ax)
     scatter(ax, view.run, rows, y, prototypes)
     ax.set(xlabel="first axis of the metric", ylabel="second axis of the metric")

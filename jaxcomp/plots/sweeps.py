@@ -150,6 +150,8 @@ def against(
     elif len(places):
         if places[0] > 0 and np.median(places) < places[0] + 0.4 * np.ptp(places):
             ax.set_xscale("log")  # The values crowd at the low end.
+        elif places[0] == 0 and len(places) > 2 and places[-1] > 30 * places[1]:
+            ax.set_xscale("symlog", linthresh=places[1])
         if len(places) <= _MOST_TICKS and not listed:
             ax.set_xticks(places, settings.ticks(places))
             ax.set_xticks([], minor=True)

@@ -16,8 +16,9 @@ Calibration = tuple[Any, Any, Any]
 
 #: Odds of `1 / d`, for a model that has not been calibrated.
 BY_RATIO: Calibration = 0.0, 1.0, np.ones(1)
-#: A calibration reads at most this many rows, evenly spaced.
+#: A calibration reads at most this many rows.
 MOST_ROWS = 4096
+_JITTER = np.random.default_rng(0).integers(2**30, size=MOST_ROWS, dtype=np.int32)
 
 _POWERS = 0.0, 0.5, 1.0
 #: log b is found within this far of 0, by so many halvings.
@@ -30,6 +31,15 @@ def chances(xp: ModuleType, d: Any, calibration: Calibration) -> Any:
     b = xp.broadcast_to(sharpness, d.shape[1:])[d.argmin(axis=1)]
     odds = xp.exp(-b[:, None] * _lags(xp, d / unit, power))
     return odds / odds.sum(axis=1, keepdims=True)
+
+
+def chosen(xp: ModuleType, rows: Any, room: int) -> Any:
+    """The numbers of the rows to read, of which any from `rows` on are to be passed over.
+
+    There is one at random from each stretch, since labels may alternate. `room` is at least `rows`.
+    """
+    jitter, stretch = xp.asarray(_JITTER[:room]), -(-rows // MOST_ROWS)
+    return xp.arange(len(jitter), dtype=jitter.dtype) * stretch + jitter % stretch
 
 
 def fitted(xp: ModuleType, d: Any, y: Any, weight: Any) -> Calibration:

@@ -117,7 +117,10 @@ class PrototypeRule(Rule):
         return self.winner_curves(state, rows, self.winners(state, rows.X, count))
 
     def winner_curves(self, state: State, rows: Block, winners: Winners) -> dict[str, RowCurve]:
-        """`row_curves`, given the search's result. A subclass that adds to them gets two units."""
+        """`row_curves`, given the rows' `winners`. Override it to add your own to `super()`'s.
+
+        In a subclass, `winners.units` and `winners.distances` are `[2, rows]`, the nearest first.
+        """
         winner, errors = winners.units[0], self.errors(state, rows.X, winners)
         curves: dict[str, RowCurve] = {
             "quantization_error": errors,

@@ -49,7 +49,8 @@ class Run:
         digest: For a stopped run, digests of its data, by which `resume` knows them again.
         won: A map's `cells`, or a function that works them out, or None.
         moments: For an estimator's run, those of its training rows before and after rescaling.
-        calibration: What `calibrated` gives, or something that works it out.
+        calibration: What `calibrated` gives. Until that is first asked for, it is a function of
+            the training rows, or a stream's `Recent` rows.
         categories: The levels of each of a DataFrame's columns of categories, or None.
         empty_rows: How many of the training rows had no values, and were left out.
         source: For a model from `jaxcomp fit`, what each column of its file was for.
@@ -179,7 +180,7 @@ class Run:
             raise ValueError("pass order to resume exactly when the run was given one")
         if valid is None and any(name.startswith("train_") for name in self.curves()):
             raise ValueError("this run's curves are on held-out rows, so pass valid again")
-        check_columns(X, self.columns)
+        check_columns(expanded(X, self.categories, getattr(self.rule, "gaps", False)), self.columns)
         request = Request(
             self.rule,
             X,
@@ -198,8 +199,9 @@ class Run:
         (plan,) = make_study(request).plans
         if plan.data.given != self.rows:
             raise ValueError(f"this run trained on {self.rows} rows, but X has {plan.data.given}")
-        known = {"weights": ""} | (self.digest or {})
-        for part, digest in ({"weights": ""} | digest_of(plan)).items():
+        unweighted = {"weights": "none"}  # Having had no weights must match too.
+        known = unweighted | (self.digest or {})
+        for part, digest in (unweighted | digest_of(plan)).items():
             if known.get(part, digest) != digest:
                 raise ValueError(
                     f"this run was stopped with other {part}; pass the same again, or begin a new "

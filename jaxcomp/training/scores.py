@@ -32,7 +32,8 @@ def calibrated(
     rule: PrototypeRule, state: State, X: Any, y: Any, weight: Any = None
 ) -> Calibration:
     """The calibration that suits some rows, their label codes and their weights."""
-    some = slice(None, None, -(-len(y) // MOST_ROWS))
+    some = calibration.chosen(np, len(y), len(y))
+    some = some[some < len(y)]
     d, predicted = _class_distances(rule, state, X[some])
     weight = (predicted >= 0) * (1.0 if weight is None else weight[some])
     with np.errstate(over="ignore", invalid="ignore"):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from jaxcomp.core import checks, devices
 from jaxcomp.driving import multihost, placement, tiles, workers

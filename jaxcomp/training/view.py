@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 import numpy as np
 
 from jaxcomp.core.large_tables import Rescaled
-from jaxcomp.planning.categories import Categories, expanded
+from jaxcomp.planning.categories import Categories, all_features, expanded
 from jaxcomp.planning.data import check_columns, for_model
 from jaxcomp.planning.scaling import is_unscaled
 from jaxcomp.rules.base import Rule
@@ -68,12 +68,13 @@ class View:
             return cls(bare, scaling, columns, moments=model.moments, categories=model.categories)
         if isinstance(model, Fitted):
             names = getattr(model, "feature_names_in_", None)
+            levels = getattr(model, "categories_", None)
             return cls(
                 model.run_,
                 (model.offset_, model.scale_),
-                None if names is None else tuple(names),
+                None if names is None else tuple(all_features(names, levels)),
                 getattr(model, "unit_clusters_", None),
-                categories=getattr(model, "categories_", None),
+                categories=levels,
             )
         if hasattr(model, "rescale"):
             raise ValueError(f"this {type(model).__name__} is not fitted yet; call fit first")

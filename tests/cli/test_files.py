@@ -3,6 +3,7 @@
 import io
 import re
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -132,8 +133,17 @@ def test_one_message_lists_every_decision_and_its_flags_settle_them(run, patient
 
     Path("new.csv").write_text("dose,smoker,ward,age\n0.5,y,east,40\n0.5,n,east,40\n")
     assert answers(run("predict p.jaxcomp new.csv")).prediction.tolist() == ["ill", "well"]
-    raw = patients[["Age", "Ward", "Smoker", "Dose"]]
-    assert jc.load("p.jaxcomp").score(raw, patients.Outcome) > 0.95
+    model = jc.load("p.jaxcomp")
+    assert model.score(patients[model.feature_names_in_], patients.Outcome) > 0.95
+
+    Path("new.csv").write_text(
+        "dose,smoker,ward,age,outcome\n1,TRUE,east,40,ILL\n1,0,West,40,dead\n"
+    )
+    with warnings.catch_warnings(action="default"):
+        notes = run("predict p.jaxcomp new.csv").err
+    assert "'Ward' has the category 'West'" in notes
+    assert "never predicts 'dead'" in notes
+    assert "Accuracy: 50.00%" in notes
 
 
 def test_the_cross_validated_score_is_not_the_flattering_one(run):

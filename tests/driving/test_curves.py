@@ -187,3 +187,12 @@ def test_programs_that_need_exact_shapes_are_let_go(monkeypatch):
     for length in (1, 2, 1, 3, 4, 5, 1):
         assert double(np.ones(length)).sum() == 2 * length
     assert traced == [1, 2, 3, 4, 5, 1]
+
+
+def test_a_row_curve_must_have_a_value_for_each_row(iris):
+    class Averaging(jc.WTA):
+        def row_curves(self, state, rows):
+            return {"middle": rows.X[:, 0].mean()}
+
+    with pytest.raises(ValueError, match="'middle' must have one value for each row"):
+        jc.sweep(Averaging(), iris[0], steps=10)

@@ -143,3 +143,33 @@ def test_several_targets_count_alike_whatever_their_units():
 def test_bad_arguments_are_named(iris, model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*iris)
+
+
+def test_labels_that_alternate_in_a_long_table_are_calibrated_alike_by_a_run_and_a_curve():
+    X, y, chances = gaussians(8000, 0)
+    run = jc.train(jc.LVQ1(0.01), X, y, units=2, steps=5000)
+    scores = jc.metrics.class_scores(run, X)[:, 1]
+    assert np.abs(scores - chances).mean() < 0.04
+    results = jc.sweep(jc.LVQ1(0.01), X, y, units=2, steps=5000, curves="auc", checkpoints=1)
+    assert results.auc.item() == pytest.approx(roc_auc_score(y, scores), abs=1e-5)
+
+
+def test_a_held_out_row_plays_no_part_in_the_tuned_classifiers_scaling():
+    y = np.arange(120) % 2
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 2)) + np.outer(y, [8, 0]))
+    X.iloc[-1, 0] = 1e4
+    X[2] = pd.Categorical(list("abc") * 40)
+    job = {"rules": ["lvq1"], "prototypes_per_class": [2], "steps": 500, "random_state": 0}
+    model = LVQClassifierCV(cv=[(np.arange(80), np.arange(80, 120))], **job).fit(X, y)
+    assert model.best_score_ == 1
+
+
+@pytest.mark.parametrize("kind", [LVQClassifier, MapClassifier])
+def test_empty_rows_play_no_part_in_balancing(kind):
+    X, y, _ = gaussians(400, 0)
+    X[41::2] = X[:, 2] = np.nan
+    kept = ~np.isnan(X).all(axis=1)
+    model = kind(class_weight="balanced", missing="ignore", steps=300, random_state=0)
+    without = model.fit(X[kept], y[kept]).prototypes_
+    np.testing.assert_array_equal(model.fit(X, y).prototypes_, without)
+    assert (model.run_.empty_rows, model.run_.empty_columns.tolist()) == (180, [2])

@@ -122,3 +122,9 @@ def test_intervals_are_the_comparisons(study):
     page.draw_without_rendering()
     with pytest.raises(TypeError, match="compare"):
         jc.plots.intervals(jc.ranking(study), ax)
+
+
+def test_values_from_zero_that_span_decades_are_spread_out(iris):
+    results = jc.sweep(jc.LVQ1(), *iris, steps=10, over={"learning_rate": [0, 1e-4, 1e-3, 0.1]})
+    ax = jc.plots.against(results, "learning_rate", ax=jc.plots.figure()[1])
+    assert ax.get_xscale() == "symlog"

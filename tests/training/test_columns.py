@@ -137,3 +137,15 @@ def test_a_given_order_keeps_its_row_numbers(iris, holed):
     np.testing.assert_allclose(np.delete(run.state.weights[0], 2), iris[0][8], rtol=1e-6)
     with pytest.raises(ValueError, match="row 3, which has no values"):
         jc.train(jc.WTA(), holed[0], order=[3], **job)
+
+
+def test_a_run_with_categories_resumes_and_an_empty_one_is_left_out(frame):
+    frame, job = (
+        frame.assign(blank=pd.Categorical([None] * 150)),
+        {"missing": "ignore", "steps": 100},
+    )
+    resumed = jc.train(jc.WTA(), frame, stop=50, **job).resume(frame)
+    assert (resumed.state.weights == jc.train(jc.WTA(), frame, **job).state.weights).all()
+    assert resumed.empty_columns.tolist() == [5]
+    with pytest.warns(UserWarning, match=r"'peat'.*150 row\(s\) with unknown ones"):
+        resumed.predict(frame.assign(soil="peat"))

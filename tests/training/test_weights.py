@@ -178,3 +178,17 @@ def test_rows_without_weight_are_still_placed(iris):
 def test_bad_weights_are_named(iris, options, message):
     with pytest.raises(ValueError, match=message):
         jc.train(jc.LVQ1(), *iris, **options)
+
+
+def test_a_stream_is_unchanged_by_equal_weights_and_explains_the_weighted_variance(iris):
+    X = iris[0]
+    plain, equal = (
+        HebbianPCA(random_state=0).partial_fit(X, None, w) for w in (None, np.full(150, 3))
+    )
+    np.testing.assert_array_equal(plain.components_, equal.components_)
+    both = HebbianPCA(random_state=0).partial_fit(
+        np.vstack([X, 100 * X]), None, np.repeat([1, 0], 150)
+    )
+    np.testing.assert_allclose(both.explained_variance_, plain.explained_variance_, rtol=0.1)
+    with pytest.raises(ValueError, match="class_weight names 7"):
+        LVQClassifier(class_weight={7: 2}).partial_fit(*iris, classes=[0, 1, 2])

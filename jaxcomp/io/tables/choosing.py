@@ -31,6 +31,7 @@ class Roles:
         self.weight = self._given_or_own(weight, sheet.weight)
         if self.y is not None and self.y == self.weight:
             raise ValueError(f"{sheet.name(self.y)!r} cannot hold both the answers and the weights")
+        #: Whether y is a target, and whether only an earlier table says that its column is y.
         self.measured, self.optional = target is not None, False
         #: For new rows, the levels that the model knows, by its own name for each column.
         self.known: Categories | None = None
@@ -51,6 +52,13 @@ class Roles:
     def named(self) -> bool:
         """Whether the file names its features."""
         return any(self.sheet.names[at] for at in self.free if at not in self.sheet.aside)
+
+    def is_worded(self, column: int) -> bool:
+        """Whether a feature's column holds text or categories, and so is read as it is written."""
+        stated = (
+            column in self.categorical if self.known is None else self.names[column] in self.known
+        )
+        return stated or column in self.sheet.text
 
     def features(self, expected: Any, like: Mapping[str, Any]) -> list[int]:
         """The columns of the features, in order."""

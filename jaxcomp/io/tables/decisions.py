@@ -37,7 +37,11 @@ def settle(decisions: list[Decision]) -> None:
         return
     options: dict[str, Any] = {}
     for _, option, value, _ in decisions:
-        options[option] = options.get(option, []) + value if isinstance(value, list) else value
+        options[option] = (
+            list(dict.fromkeys(options.get(option, []) + value))
+            if isinstance(value, list)
+            else value
+        )
     if len(decisions) == 1:
         raise OptionNeeded(f"{decisions[0].problem}; {decisions[0].lead} {{option}}", options)
     listed = [f"({n}) {one.problem}" for n, one in enumerate(decisions[:_MOST_DESCRIBED], 1)]

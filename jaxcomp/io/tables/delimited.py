@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection
 
 import clevercsv
+import numpy as np
 import pandas as pd
 
 from jaxcomp.io.tables import cells, layout
@@ -94,6 +95,15 @@ def _take(
     customary = "," if separator == ";" else "."
     notation = cells.Notation(decimal, True) if decimal else cells.notation(shown, customary)
     frame = _parse(text, separator, found, notation.mark, set(features))
+    notes, last = [], frame[frame.index > frame.index[np.diff(frame.index, append=0) > 1].max()]
+    lone = last.drop(columns=min(found.names)).isna().all(axis=None) and len(found.names) > 2
+    if (
+        lone
+        and len(last)
+        and all(cells.value(str(cell)) is None for cell in last[min(found.names)])
+    ):
+        frame, first = frame[: -len(last)], last[min(found.names)].iloc[0]
+        notes.append(f"skipped {counted(len(last), 'line')} below the table: {first[:40]!r}")
     for column in frame.columns.difference(list(found.names)):
         if len(stray := frame[column].dropna().str.strip().loc[lambda written: written != ""]):
             raise ValueError(
@@ -101,7 +111,7 @@ def _take(
                 "which is not one of the table's columns"
             )
     empty = frame.index[-1] - frame.index[0] + 1 - len(frame)
-    notes = [f"skipped {counted(empty, 'empty row')} within the table"] if empty else []
+    notes += [f"skipped {counted(empty, 'empty row')} within the table"] * bool(empty)
     return Cells.of(frame, features, others, notation, "line", notes)
 
 

@@ -14,7 +14,7 @@ from jaxcomp.io.tables.cells import GAPS, value
 from jaxcomp.io.tables.choosing import Column, Roles, label_needed
 from jaxcomp.io.tables.errors import OptionNeeded, naming
 from jaxcomp.io.tables.formats import open_sheet
-from jaxcomp.io.tables.sheet import Cells, Sheet, counted, listing
+from jaxcomp.io.tables.sheet import Cells, Sheet, listing
 from jaxcomp.planning import categories as coding
 from jaxcomp.planning.categories import Categories
 
@@ -136,45 +136,33 @@ def read_table(
 
 
 def _table(sheet: Sheet, roles: Roles, chosen: list[int], gaps: bool) -> Table:
-    if roles.known is None:
-        worded = [at for at in chosen if at in sheet.text or at in roles.categorical]
-    else:
-        worded = [at for at in chosen if at in sheet.text or roles.names[at] in roles.known]
+    worded = [at for at in chosen if roles.is_worded(at)]
     numeric = [at for at in chosen if at not in worded]
-    extra = [at for at in (roles.y if roles.measured else None, roles.weight) if at is not None]
-    if roles.optional:  # A later file's answers may be anything, such as "to do".
-        extra = [at for at in extra if at != roles.y]
+    # A later file's targets may be anything, such as "to do", so they are read as they are written.
+    strict_target = roles.y if roles.measured and not roles.optional else None
+    extra = [at for at in (strict_target, roles.weight) if at is not None]
     y_as_written = [] if roles.y is None or roles.y in extra else [roles.y]
     cells = sheet.take(numeric + extra, roles.kept + worded + y_as_written)
     sheet.notes += cells.notes
     screening.check_finite(sheet, cells, numeric + extra)
-    X = cells.X[:, : len(numeric)]
+    X, training = cells.X[:, : len(numeric)], roles.known is None
     levels, blocks = _categories(sheet, cells, roles, worded, gaps)
     absent = np.isnan(np.hstack([X, *(block[:, :1] for block in blocks.values())]) if blocks else X)
-    present, training = [*numeric, *blocks], roles.known is None
+    present = [*numeric, *blocks]
 
     needed = list(decisions.of_text(sheet, cells, [at for at in worded if at not in blocks]))
     needed += decisions.of_strays(sheet, cells)
     needed += decisions.of_numbers(sheet, X, numeric, roles.named) if training else ()
-    settled = [sheet.handle(at) in (d.value[0] for d in needed) for at in present] if needed else []
-    absent[:, np.flatnonzero(settled)] = False
-    needed += () if gaps else decisions.of_gaps(sheet, cells, absent, present, training)
+    if not gaps:  # Those of a column that is to be dropped need no decision.
+        dropped = {one.value[0] for one in needed if one.option == "drop"}
+        stays = np.array([sheet.handle(at) not in dropped for at in present], bool)
+        needed += decisions.of_gaps(sheet, cells, absent & stays, present, training)
     decisions.settle(needed)
 
     if training:
         screening.check_no_total(cells, X)
-        empty = set(np.compress(absent.all(axis=0), present).tolist())
-        if len(empty) == len(chosen):
-            raise ValueError("no feature has any values")
-        if empty:
-            names = listing(map(sheet.name, sorted(empty)))
-            sheet.notes.append(f"left out {counted(len(empty), 'column')} with no values: {names}")
-            chosen = [at for at in chosen if at not in empty]
-    if (blank := absent.all(axis=1)).any():
-        fate = "left out" if training else "no answer for"
-        rows, first = counted(blank.sum(), "row"), cells.place(blank.argmax())
-        sheet.notes.append(f"{fate} {rows} with no values, from {first}")
-    if chosen != numeric:
+    empty = screening.without_values(sheet, cells, absent, present, training)
+    if (chosen := [at for at in chosen if at not in empty]) != numeric:
         parts = dict(zip(numeric, X.T[:, :, None], strict=True)) | blocks
         X = np.hstack([parts[at] for at in chosen])
     numbers = dict(zip(extra, cells.X.T[len(numeric) :], strict=True))
@@ -189,7 +177,7 @@ def _table(sheet: Sheet, roles: Roles, chosen: list[int], gaps: bool) -> Table:
     return Table(
         X=np.ascontiguousarray(X),
         y=y,
-        features=[name for column in columns for name in coding.features_of(column, levels)],
+        features=coding.all_features(columns, levels),
         label=label,
         named=roles.named,
         kept={sheet.name(column): cells.verbatim[column] for column in roles.kept},
@@ -214,6 +202,9 @@ def _categories(
             raise ValueError(
                 f"the model needs numbers in {sheet.name(column)!r}, not {sheet.text[column]!r:.40}"
             )
+        elif set(written) == blanks:
+            blocks[column] = np.full((len(written), 1), np.nan)
+            continue
         elif column in roles.categorical or coding.are_answers(set(written) - blanks):
             levels[name] = coding.levels_of(set(written) - blanks, name)
             coded = listing(coding.features_of(name, levels), 4)
@@ -231,11 +222,14 @@ def _answers(sheet: Sheet, cells: Cells, roles: Roles, numbers: dict[int, np.nda
         return None
     if roles.y in numbers:
         return screening.complete(cells, numbers[roles.y], sheet.name(roles.y))
-    with contextlib.suppress(*[OptionNeeded] * roles.optional):
-        if not roles.measured:
-            return screening.labels(sheet, cells, roles.y)
+    if not roles.optional:
+        return screening.labels(sheet, cells, roles.y)
+    if roles.measured:
         found = np.array([value(str(cell)) for cell in cells.verbatim[roles.y]], float)
         if np.isfinite(found).all():
             return found
+    else:
+        with contextlib.suppress(OptionNeeded):
+            return screening.labels(sheet, cells, roles.y)
     sheet.notes.append(f"left out {sheet.name(roles.y)!r}, which lacks some of its answers")
     return None

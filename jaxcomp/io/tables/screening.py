@@ -34,7 +34,8 @@ def labels(sheet: Sheet, cells: Cells, column: int) -> np.ndarray:
     if absent.any():
         raise OptionNeeded(
             f"{cells.place(int(absent.argmax()))} has no label in {name!r} "
-            f"({counted(absent.sum(), 'such row')} in all); fill it in, or do without labels: "
+            f"({counted(absent.sum(), 'such row')} in all); fill it in or delete it, or do without "
+            "labels: "
             "{option}",
             {"drop": [sheet.handle(column)]},
         )
@@ -81,12 +82,34 @@ def complete(cells: Cells, values: np.ndarray, name: str, least: float = -np.inf
 
 
 def check_no_total(cells: Cells, X: np.ndarray) -> None:
-    """Refuse a last row that is the sum of the others."""
+    """Refuse a last row that is the sum or the mean of the others."""
     if len(X) < 5 or np.isnan(X[-1]).all():
         return
-    last, above = X[-1], X[:-1]
-    with np.errstate(over="ignore", invalid="ignore"):
-        totals = np.isclose(last, above.sum(axis=0, where=~np.isnan(above)), rtol=1e-3, atol=0)
-        outsized = last > 1.5 * np.fmax.reduce(above)
-    if (totals | np.isnan(last)).all() and (outsized & (last > 0)).any():
-        raise ValueError(f"{cells.place(len(X) - 1)} is the total of the rows above; delete it")
+    last, above, gaps = X[-1], X[:-1], np.isnan(X[-1])
+    known, place = ~np.isnan(above), cells.place(len(X) - 1)
+    with np.errstate(all="ignore"):
+        sums, high = above.sum(axis=0, where=known), np.fmax.reduce(above)
+        totals = np.isclose(last, sums, rtol=1e-3, atol=0)
+        if (totals | gaps).all() and ((last > 1.5 * high) & (last > 0)).any():
+            raise ValueError(f"{place} is the total of the rows above; delete it")
+        # A real row could lie at a round mean, as the middle of a designed experiment does.
+        means = np.abs(last - sums / known.sum(axis=0)) <= 1e-4 * (high - np.fmin.reduce(above))
+        if (means | gaps).all() and np.count_nonzero(means & (4 * last % 1 > 0)) > 1:
+            raise ValueError(f"{place} is the mean of the rows above; delete it")
+
+
+def without_values(
+    sheet: Sheet, cells: Cells, absent: np.ndarray, columns: list[int], training: bool
+) -> set[int]:
+    """Note the rows that are wholly `absent`, and in training note and give such columns."""
+    empty = set(np.compress(absent.all(axis=0) & training, columns).tolist())
+    if len(empty) == len(columns):
+        raise ValueError("no feature has any values")
+    if empty:
+        names = listing(map(sheet.name, sorted(empty)))
+        sheet.notes.append(f"left out {counted(len(empty), 'column')} with no values: {names}")
+    if (blank := absent.all(axis=1)).any():
+        rows, first = counted(blank.sum(), "row"), cells.place(int(blank.argmax()))
+        fate = "left out" if training else "no answer for"
+        sheet.notes.append(f"{fate} {rows} with no values, from {first}")
+    return empty
