@@ -82,6 +82,8 @@ def work_of(rule: Rule, state: State, runs: int, sharing: int) -> costs.Work:
     kind = moves(rule, state) if isinstance(rule, GainRule) else None
     if own_forms(rule) and _fits_its_forms(rule):
         kind = "metric" if isinstance(rule, GMLVQ) else "linear"
+    elif isinstance(rule, GMLVQ):
+        kind = "in place"
     (units, features), rank = state.weights.shape, rule.rank if isinstance(rule, GMLVQ) else None
     return costs.Work(kind or "other", features, units, runs, sharing, rank)
 
@@ -90,6 +92,8 @@ def _preferences(work: costs.Work) -> list[str]:
     """Engines for a CPU, fastest first."""
     if times := work.estimates():
         return sorted(times, key=times.__getitem__)
+    if work.kind == "in place":  # Under `vmap` its moves are scatters, which break a kernel up.
+        return []
     together = work.runs > 1 and (work.units == 1 or work.units * work.features <= 512)
     return ["stacked"] if together or (work.units <= 8 and 16 <= work.features < 64) else []
 

@@ -46,7 +46,8 @@ class Work(NamedTuple):
 
     Attributes:
         kind: "one", "two" or "all" for a gain rule that moves so many units; "linear"; "metric"
-            for GMLVQ; or "other".
+            for GMLVQ that has a fast engine, and "in place" for any other with a metric; or
+            "other".
         sharing: How many of the runs at a time see the same samples.
         rank: That of a learned metric, unless it is full.
     """

@@ -136,7 +136,8 @@ class Metric(NamedTuple):
         omega, least = self.omega, jnp.finfo(self.omega.dtype).eps
         if self.diagonal:
             return omega**2 + least
-        return self.project_few(omega) + least * jnp.eye(len(omega), dtype=omega.dtype)
+        gram = xla.sum_over_rows(lambda column: jnp.outer(column, column), xla.in_memory(omega.T))
+        return gram + least * jnp.eye(len(omega), dtype=omega.dtype)
 
     def turned(self, pulls: Array, offsets: Array) -> tuple[Array, Array]:
         """`O - sum pull e^T`, scaled so that its squares sum to 1, and the factor that does so."""

@@ -27,6 +27,8 @@ Y = np.arange(200) % 3
         ("columns", jc.NeuralGas(), 16, 42, 1),
         ("plain", jc.LVQ21(0.01), 16, 42, 1),
         ("plain", jc.GMLVQ(0.01), 16, 42, 1),
+        ("auto", jc.LGMLVQ(0.01), 20, 4, 1),
+        ("auto", jc.GMLVQ(0.01, regularization=0.01), 20, 4, 2),
         ("plain", jc.Sanger(), 16, 4, 1),
         ("stacked", jc.Oja(), 64, 1, 32),
         ("blocked", jc.LVQ21(0.01), 100, 42, 1),

@@ -229,3 +229,14 @@ def test_a_search_among_very_many_equal_units():
 def test_one_rival_within_the_error_raises_a_doubt(rival, doubted):
     doubt = Doubt([np.float32(500)], [np.float32(0.1)], margin=1000)
     assert doubt.arises(jax.numpy.array([900, 500, rival])) == doubted
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_search_is_exact_beside_far_units_and_far_rows(count):
+    rng = np.random.default_rng(0)
+    weights, X = rng.integers(-30, 30, (60, 12)) + 500.0, rng.integers(-30, 30, (3000, 12)) + 500.0
+    weights[:3, 0], X[:30, 0] = [2e4, -9e3, 2.1e4], 2e4
+    X, weights = X.astype(np.float32), weights.astype(np.float32)
+    found = xla.jit(lambda X, w: winner_search.euclidean(X, w, count).units)(X, weights)
+    squares = ((X[:, None] - weights[None]) ** 2).sum(axis=2)
+    assert (found == np.argsort(squares, axis=1, kind="stable")[:, :count].T).all()
