@@ -146,7 +146,7 @@ def prosemble_lgmlvq(X, y, new, truth, **options):
     from prosemble.models import LGMLVQ
 
     model = LGMLVQ(**options)
-    LGMLVQ(**options).fit(X, y)  # It compiles.
+    model.fit(X, y).predict(new)  # It compiles.
     begin = time.perf_counter()
     accuracy = np.mean(np.asarray(model.fit(X, y).predict(new)) == truth)
     return {"seconds": time.perf_counter() - begin, "accuracy": accuracy}

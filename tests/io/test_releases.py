@@ -124,3 +124,12 @@ def test_a_study_of_format_version_2_ranks_and_gives_back_its_runs(rows):
     run = jc.run_from(results, rule="GMLVQ", units=6, rate="linear", fold=1)
     assert run.state.weights.tolist() == stored["weights"]
     assert_as_stored(run.predict(rows[0][::10]), stored["predictions"])
+
+
+@pytest.mark.parametrize("name", ["LVQClassifierCV", "MapClassifier", "MapRegressor"])
+def test_an_estimator_of_format_version_2_opens_with_its_categories(name, rows):
+    frame = pd.DataFrame(rows[0], columns=list("abcd")).assign(pot=list("pqr") * 50)
+    model = jc.load(STORED.parent / f"version2_{name}.jaxcomp")
+    answers = json.loads((STORED.parent / "version2_estimators.json").read_text())
+    for method, stored in answers[name].items():
+        assert_as_stored(getattr(model, method)(frame[::20]), stored)
