@@ -48,13 +48,14 @@ class Model(View):
         return self.answers is not None and self.run.labels is None and self.shares is None
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        """Each row's label, number, cluster or unit. A row with no values gets None or NaN."""
-        return self.of_winners(self.answers if self.answers is not None else self.clusters, X)
-
-    def of_winners(self, values: np.ndarray | None, X: np.ndarray) -> np.ndarray:
-        """Each row's winner's entry among `[units]` values, which by default are their numbers."""
-        values = np.arange(len(self.run.state.weights)) if values is None else values
-        return rowwise.of_winners(values, metrics.winners(self, X))
+        """Each row's label, number, cluster, unit or outputs. An empty row gets None or NaN."""
+        found = dataclasses.replace(self.run, labels=None, diverged=False).predict(self.rows(X))
+        if not self.has_prototypes and self.answers is None:
+            return found
+        answers = self.clusters if self.answers is None else self.answers
+        return rowwise.of_winners(
+            np.arange(len(self.weights)) if answers is None else answers, found
+        )
 
     @classmethod
     def load(cls, path: Path, reading: inputs.Reading) -> Self:

@@ -1,7 +1,6 @@
 """`jaxcomp predict`: a saved model's answers for new rows."""
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -70,10 +69,8 @@ def _answers(model: "Model", X: "np.ndarray", details: bool) -> "dict[str, np.nd
     run = model.run
     if run.diverged:
         outputs.say("warning: predicting with a run that diverged")
-    if not model.has_prototypes:  # A Hebbian rule has an output for each unit.
-        return outputs.numbered("prediction", replace(run, diverged=False).predict(model.rows(X)))
     columns = outputs.numbered("prediction", model.predict(X))
-    if details:
+    if details and model.has_prototypes:
         winners, places = metrics.winners(model, X), model.places(np.arange(len(model.weights)))
         columns |= {name: of_winners(values, winners) for name, values in places.items()}
         columns["distance"] = metrics.errors(model, X)

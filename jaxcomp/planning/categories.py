@@ -1,7 +1,7 @@
 """Columns of categories, as the features that stand for them.
 
 A column gets a feature of 0 or 1 for each of its levels, such as "soil=clay", or just one if it has
-two levels. Letter case and spare blanks do not tell levels apart.
+two levels. Letter case, spare blanks and a last full stop do not tell levels apart.
 """
 
 import re
@@ -135,4 +135,4 @@ def _text(value: object) -> str:
 
 
 def _key(value: object) -> str:
-    return _text(value).casefold()
+    return unicodedata.normalize("NFKC", _text(value)).casefold().removesuffix(".")

@@ -66,7 +66,7 @@ def test_a_model_keeps_the_coding_of_its_categories(frame, iris, kind, tmp_path)
     np.testing.assert_allclose([variances[0], variances[1:4].sum(), variances[4]], 1)
     jc.save(tmp_path / "model", model)
     model = jc.load(tmp_path / "model")
-    new = pd.DataFrame({"size": [3, 3], "soil": ["SAND ", "loam"], "wet": ["n", "Y"]})
+    new = pd.DataFrame({"size": [3, 3], "soil": ["SAND ", "loam."], "wet": ["n", "Y"]})
     assert model.predict(new).tolist() == [2, 1]
     assert jc.metrics.quantize(model, new)[:, 1:4].argmax(axis=1).tolist() == [2, 1]
     with pytest.raises(ValueError, match="'soil' has the category 'peat'"):

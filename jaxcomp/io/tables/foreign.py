@@ -61,7 +61,10 @@ def arff(text: str) -> Sheet:
     import arff as weka
 
     with _read_as("ARFF"):
-        found = weka.loads(text)
+        try:
+            found = weka.loads(text)
+        except weka.ArffException as error:  # Its own text fails if the line holds a % sign.
+            raise ValueError(error.message.replace("%d", str(error.line))) from None
     return _of_frame(pd.DataFrame(found["data"], columns=[n for n, _ in found["attributes"]]))
 
 
