@@ -63,7 +63,7 @@ def compilations(monkeypatch):
 
 
 #: The default candidates would compile nine programs for each of the checks' many shapes.
-TUNED = LVQClassifierCV(rules=["glvq"], prototypes_per_class=[2], cv=2, steps=2000)
+TUNED = LVQClassifierCV(rules=["gmlvq"], prototypes_per_class=[1], cv=2)
 
 
 @pytest.mark.parametrize(
