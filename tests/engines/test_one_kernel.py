@@ -56,7 +56,8 @@ def test_no_step_is_dispatched_operation_by_operation(
 
     (program,) = tmp_path.glob("*advance*after_optimizations.txt")
     kernels = "".join(bodies_in_kernels(program.read_text()))
-    inside = set(re.findall(r"%([\w.-]+) = [^\n]* fusion\(", kernels))
+    # Every loop's counter has the same code, and the outermost's file may be named for any of them.
+    inside = set(re.findall(r"%([\w.-]+) = (?!s32\[\] )[^\n]* fusion\(", kernels))
     files = [path.name.partition("obj-file.")[2] for path in tmp_path.glob("*advance*.o")]
     apart = inside & {
         re.sub(r"^__compute_module_|(_kernel_module)?\.o$", "", name) for name in files
