@@ -19,6 +19,9 @@ _MANY_UNITS, _FEW_IF_MANY = 2000, 8
 _MOST_UNROLLED, _PASS_CELLS = 64, 160
 #: With more units than this, a sum of their marks could overflow.
 _MOST_MARKED = 2**15
+_MOST_STRETCHES = 32
+
+_Change = Callable[[Array], Array]
 
 
 class Winners(NamedTuple):
@@ -155,7 +158,7 @@ def _by_products(weights: Array, count: int) -> Callable[[Array], Array]:
     """A matrix product ranks the units. Any row that its rounding leaves in doubt is done again."""
     units, features = weights.shape
     center = _midst(weights)
-    centered, spare = weights - center, (0, xla.staggered(units + -units % xla.LANES) - units)
+    centered, spare = weights - center, (0, xla.staggered(units + -units % 8) - units)
     across = jnp.pad(-2 * centered.T, ((0, 0), spare))
     offsets = jnp.sum(centered * (weights + center), axis=1)
     offsets = jnp.pad(offsets, spare, constant_values=jnp.inf)[None]
@@ -166,16 +169,18 @@ def _by_products(weights: Array, count: int) -> Callable[[Array], Array]:
         stored = functools.partial(xla.in_memory, never=reach < 0)
         length = stored(jnp.sqrt(jnp.sum((rows - center) ** 2, axis=1)))
 
-        def error(least: Array | float) -> Array:
-            """Only units that lie about as near as the leader can take its place."""
-            rival = jnp.minimum(reach, 1.2 * (length + jnp.sqrt(least) + 4 * loss * away))
+        def error(rival: Array) -> Array:
+            """For units that lie up to this far from the center."""
             return loss * rival * (length + 2 * away + rival)
 
-        # This is above 0, and at least |x - w|^2 unless the row lies further out than every unit.
-        within = jnp.minimum(length, reach)
-        shift = stored(within * (2 * length - within) + 2 * error(jnp.inf))
-        found, sure = _clear_leaders(products + offsets + shift[:, None], error, count, stored)
-        return _redone(rows, weights, found, sure)
+        def limit(least: Array) -> Array:
+            """Only units that lie about as near as the leader can take its place."""
+            distance = jnp.sqrt(jnp.abs(least + length**2) + 2 * error(reach))
+            return least + error(jnp.minimum(reach, 1.2 * (length + distance + 4 * loss * away)))
+
+        found, sure = _clear_leaders(products, offsets, limit, count, stored)
+        in_range = jnp.isfinite(4 / loss * error(reach))  # A NaN in the table could hide a unit.
+        return _redone(rows, weights, found, sure & in_range)
 
     return lambda rows: xla.one_kernel(rank, rows, xla.product(rows, across))
 
@@ -188,28 +193,41 @@ def _midst(weights: Array) -> Array:
 
 
 def _clear_leaders(
-    table: Array, error: Callable[[Array], Array], count: int, stored: Callable[[Array], Array]
+    products: Array, offsets: Array, limit: _Change, count: int, stored: _Change
 ) -> tuple[Array, Array]:
-    """The `[count, rows]` least columns of a positive table, and which rows have no near tie.
+    """The `[count, rows]` least columns of `products + offsets`, and the rows with no near tie.
 
-    Positive numbers sort as their bits do, and a CPU vectorises only the integers' minimum. Each
-    column near the least adds `width + its index` to a sum, which so names a lone one.
+    Each column up to `limit(least)` adds `width + its index` to a sum, which so names a lone one.
     """
-    whole, width = jnp.dtype(f"uint{8 * table.dtype.itemsize}"), table.shape[1]
-    keys, marks = lax.bitcast_convert_type(table, whole), width + jnp.arange(width, dtype=whole)
+    rows, width = products.shape
+    marks = stored(width + jnp.arange(width, dtype=jnp.uint32))
     found: list[Array] = []
-    sure, passed = jnp.ones(len(table), bool), jnp.zeros(len(table), whole)
+    sure, passed = jnp.ones(rows, bool), None
+
+    def left(columns: slice) -> Array:
+        values = products[:, columns] + offsets[:, columns]
+        return values if passed is None else jnp.where(values <= passed, jnp.inf, values)
+
     for _ in range(count):
-        ahead = keys - passed[:, None]  # Those that are passed wrap round to the far end.
-        least = lax.bitcast_convert_type(ahead.min(axis=1) + passed, table.dtype)
-        limit = stored(lax.bitcast_convert_type(least + error(least), whole))
-        near = ahead <= (limit - passed)[:, None]
-        index = stored(jnp.where(near, marks[None], 0).sum(axis=1, dtype=whole)) - width
-        sure &= (index < width) & jnp.isfinite(lax.bitcast_convert_type(limit, table.dtype))
+        upto = stored(limit(_least(left, width, stored)))[:, None]
+        near = left(slice(None)) <= upto
+        index = stored(jnp.where(near, marks[None], 0).sum(axis=1, dtype=marks.dtype)) - width
+        sure &= index < width
         if width > _MOST_MARKED:
             sure &= near.sum(axis=1) == 1
-        found, passed = [*found, index.astype(jnp.int32)], limit + 1
+        found, passed = [*found, index.astype(jnp.int32)], upto
     return jnp.stack(found), sure
+
+
+def _least(read: Callable[[slice], Array], width: int, stored: _Change) -> Array:
+    """`[rows]`, the least of each row of a table, whose columns `read` gives.
+
+    A CPU would not vectorise `min`, so stretches of the rows are laid over each other.
+    """
+    size = 1 if width <= xla.LANES else xla.LANES * -(-width // (xla.LANES * _MOST_STRETCHES))
+    begins = [min(begin, width - size) for begin in range(0, width, size)]
+    least = stored(xla.in_pairs(_lesser, [read(slice(at, at + size)) for at in begins]))
+    return least[:, 0] if size == 1 else _least(lambda columns: least[:, columns], size, stored)
 
 
 def _in_passes(X: Array, weights: Array) -> tuple[Array, Array]:
