@@ -30,6 +30,7 @@ from jaxcomp.engines.feed import (
     each_run,
     for_every_unit,
     gains_at,
+    moves_few,
     over_chosen,
     runs_first,
     runs_last,
@@ -56,11 +57,8 @@ def blocked(rule: GainRule, states: State, feed: Feed) -> State:
 def one_run(rule: GainRule, state: State, feed: Feed) -> State:
     """`blocked`, for a feed that speaks for one run."""
     feed = _centered(rule, feed)
-    gains = jax.eval_shape(
-        lambda d: gains_at(rule, state, feed, feed.begin, d, state.memory), state.weights[:, 0]
-    )
     # Outside a kernel, XLA would copy all the weights to move one unit.
-    if gains.units is None or not xla.tuning():
+    if not (xla.tuning() and moves_few(rule, state, feed)):
         return advanced(state, feed, *_moving_all(rule, state, feed))
     weights, memory = _moving_few(rule, state, feed, state.weights.T, state.memory)
     return advanced(state, feed, weights.T, memory)

@@ -112,6 +112,14 @@ def gains_at(
     return mapped(*inputs, state, distances, memory)
 
 
+def moves_few(rule: GainRule, state: State, feed: Feed) -> bool:
+    """Whether the gains of one run name the units that move, and do not cover all."""
+    gains = jax.eval_shape(
+        lambda d: gains_at(rule, state, feed, feed.begin, d, state.memory), state.weights[:, 0]
+    )
+    return gains.units is not None
+
+
 def for_every_unit(gains: Gains, units: int) -> Array:
     """`[units, ...]`, the gains with a 0 for each unit that does not move."""
     if gains.units is None:

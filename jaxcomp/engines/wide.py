@@ -17,6 +17,7 @@ from jaxcomp.engines.feed import (
     each_run,
     for_every_unit,
     gains_at,
+    moves_few,
     over_chosen,
     runs_first,
     runs_last,
@@ -68,10 +69,15 @@ def columns(rule: GainRule, states: State, feed: Feed) -> State:
     """One run after another, with weights laid out `[features, units]`. It suits many units."""
 
     def advance(state: State, feed: Feed) -> State:
+        units, few = len(state.weights), moves_few(rule, state, feed)
+
         def step(t: Array, carry: tuple[Array, Any, Any]) -> tuple[Array, Any, Any]:
             weights, scales, memory = carry
             x = feed.sample(t)[0]
-            gains = gains_at(rule, state, feed, t, _distances(rule, x, weights, scales, t), memory)
+            distances = _distances(rule, x, weights, scales, t)
+            if few:
+                distances = xla.in_memory(distances, never=t < 0)[:units]
+            gains = gains_at(rule, state, feed, t, distances, memory)
             weights = rule.apply(gains, weights, x, axis=1)
             if scales is None or gains.units is None:
                 return weights, _scales(rule, weights, t), gains.memory
@@ -83,9 +89,11 @@ def columns(rule: GainRule, states: State, feed: Feed) -> State:
             scales = xla.repeat_if(gains.values.any(), len(gains.units), rescale, scales)
             return weights, scales, gains.memory
 
-        first = state.weights.T, _scales(rule, state.weights.T, feed.begin), state.memory
+        # Units past the last whole vector would be measured one at a time.
+        weights = jnp.pad(state.weights.T, ((0, 0), (0, -units % xla.LANES if few else 0)))
+        first = weights, _scales(rule, weights, feed.begin), state.memory
         weights, _, memory = feed.loop(step, first)
-        return advanced(state, feed, weights.T, memory)
+        return advanced(state, feed, weights.T[:units], memory)
 
     return each_run(advance, states, feed)
 
