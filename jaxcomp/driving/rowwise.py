@@ -49,9 +49,14 @@ def _apply(function: RowFunction, rule: Rule, state: State, table: Table) -> Any
     def read(begin: int) -> np.ndarray:
         return checked_rows(table[begin : begin + size], features, gaps, first=begin)
 
+    own = threading.local()  # Each worker fills one batch again and again, which JAX shares.
+
     def work(begin: int, stop: threading.Event) -> Any:
         rows = read(begin)
-        result = _compiled(function, bound, state, joined([rows], size, dtype))
+        if not hasattr(own, "batch"):
+            own.batch = joined([rows[:0]], size, dtype)
+        own.batch[: len(rows)], own.batch[len(rows) :] = rows, 0
+        result = _compiled(function, bound, state, own.batch)
         result = jax.tree.map(lambda values: np.asarray(values)[: len(rows)], result)
         if gaps and (empty := np.isnan(rows).all(axis=1)).any():
             return jax.tree.map(lambda values: _unanswered(values, empty), result)
