@@ -120,8 +120,9 @@ class SOM(Map, GainRule):
         return Gains(self.learning_rate * self.h(nearest(distances)))
 
     def _default_lengths(self, units: int, features: int) -> tuple[int, int]:
-        """A step of a large map is dear, so its units get fewer."""
-        return 100 * units, max(100_000, min(300 * units, 30_000_000 // features))
+        """A step of a large map or on a wide table is dear, so its units get fewer."""
+        affordable = max(30_000_000 // features, 50 * units, 40_000)
+        return min(100 * units, affordable), min(max(100_000, 300 * units), affordable)
 
 
 class BatchSOM(Map):

@@ -104,8 +104,10 @@ def test_a_discarded_fit_lets_go_of_its_rows_before_the_next_copies_them(monkeyp
         (jc.LVQ1(), 10**6, 3, 8, 20_000),
         (jc.SOM(jc.Grid.hexagonal(30, 30)), 10**6, 16, 900, 270_000),
         (jc.SOM(jc.Grid.hexagonal(30, 30)), 60_000, 200, 900, 150_000),
-        (jc.SOM(jc.Grid.hexagonal(30, 30)), 60_000, 784, 900, 100_000),
-        (jc.SOM(jc.Grid.hexagonal(50, 50)), 60_000, 784, 2500, 250_000),
+        (jc.SOM(jc.Grid.hexagonal(30, 30)), 60_000, 784, 900, 45_000),
+        (jc.SOM(jc.Grid.hexagonal(50, 50)), 60_000, 784, 2500, 125_000),
+        (jc.SOM(jc.Grid.hexagonal(10, 10)), 60_000, 5000, 100, 40_000),
+        (jc.SOM(jc.Grid.hexagonal(12, 12)), 200, 20_000, 144, 14_400),
     ],
 )
 def test_default_lengths_follow_the_units(rule, rows, features, units, steps):
