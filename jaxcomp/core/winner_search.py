@@ -19,7 +19,8 @@ _MANY_UNITS, _FEW_IF_MANY = 2000, 8
 _MOST_UNROLLED, _PASS_CELLS = 64, 160
 #: With more units than this, a sum of their marks could overflow.
 _MOST_MARKED = 2**15
-_MOST_STRETCHES = 32
+#: A row's minimum is written out in at most so many terms. AVX2's vectors hold eight numbers.
+_MOST_STRETCHES, _SHORT_VECTOR = 32, 8
 
 _Change = Callable[[Array], Array]
 
@@ -158,7 +159,7 @@ def _by_products(weights: Array, count: int) -> Callable[[Array], Array]:
     """A matrix product ranks the units. Any row that its rounding leaves in doubt is done again."""
     units, features = weights.shape
     center = _midst(weights)
-    centered, spare = weights - center, (0, xla.staggered(units + -units % 8) - units)
+    centered, spare = weights - center, (0, xla.staggered(units + -units % _SHORT_VECTOR) - units)
     across = jnp.pad(-2 * centered.T, ((0, 0), spare))
     offsets = jnp.sum(centered * (weights + center), axis=1)
     offsets = jnp.pad(offsets, spare, constant_values=jnp.inf)[None]

@@ -226,6 +226,20 @@ def test_a_search_among_very_many_equal_units():
     assert search(X, weights, 1).units.tolist() == [[0, 0, 69_997, 0, 0, 0, 0, 0]]
 
 
+@pytest.mark.parametrize("units", [12, 17, 40, 512, 530, 1100])
+def test_every_unit_can_win_and_be_the_runner_up(units):
+    weights, own, next_one = np.eye(units, dtype="f4"), range(units), np.roll(range(units), 1)
+    found = search(0.6 * weights + 0.4 * weights[next_one], weights, 2)
+    np.testing.assert_array_equal(found.units, [own, next_one])
+
+
+@pytest.mark.parametrize("lost", [1e19, 3e38, np.inf, np.nan])
+def test_a_unit_whose_products_overflow_hides_no_other(lost):
+    weights = np.random.default_rng(0).normal(size=(64, 12)).astype("f4")
+    X, weights[-1] = 1 * weights[:-1], lost
+    np.testing.assert_array_equal(search(X, weights, 1).units[0], range(63))
+
+
 @pytest.mark.parametrize(("rival", "doubted"), [(500.1, True), (500.3, False)])
 def test_one_rival_within_the_error_raises_a_doubt(rival, doubted):
     doubt = Doubt([np.float32(500)], [np.float32(0.1)], margin=1000)
