@@ -28,6 +28,8 @@ def test_examples_run_in_order(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("docs/notebooks/*.ipynb")), ids=lambda p: p.name)
 def test_a_notebook_runs_and_shows_each_figure_once(path, tmp_path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND")
+    # Whether a cell shows its progress bar depends on the machine's speed, so none is ever due.
+    monkeypatch.setenv("TQDM_MININTERVAL", "inf")
     monkeypatch.chdir(tmp_path)
     for cell in NotebookClient(nbformat.read(path, 4)).execute().cells:
         outputs = cell.get("outputs", [])
