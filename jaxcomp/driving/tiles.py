@@ -23,6 +23,8 @@ _ACCELERATOR_CHUNK = 2**24, 2**39
 _ROWS_IN_TURN = 512
 #: A whole chunk is drawn from a sampler, so short runs get short chunks.
 _FEW_DRAWS = 4096
+#: A batch rule's runs are short, so its chunks need be no longer than this.
+_MOST_PASSES = 128
 
 #: These many runs fill an accelerator, even at one thread each.
 _MOST_RUNS = 2**17
@@ -127,8 +129,10 @@ def _tiles(plan: Plan, engine: str, runs: np.ndarray, counts: list[int]) -> list
     chunk = _chunk(max([*widths, len(streams[0].table) * draws]), cells)
     if plan.data.sampler and plan.steps <= _FEW_DRAWS:
         chunk = min(chunk, _FEW_DRAWS)
-    if plan.rule.batch or plan.in_turn_from is not None:
-        chunk = 1 if plan.rule.batch else _ROWS_IN_TURN
+    if plan.in_turn_from is not None:
+        chunk = _ROWS_IN_TURN
+    if plan.rule.batch:
+        chunk = _passes(cells * (len(plan.data.X) + plan.units))
     return [
         Tile(engine, runs[:, n], count, {k: v[n] for k, v in settings.items()}, streams[n], chunk)
         for n, count in enumerate(counts)
@@ -158,3 +162,9 @@ def _chunk(values: int, cells: float) -> int:
     most_values, most_work = _CPU_CHUNK if devices.on_cpu() else _ACCELERATOR_CHUNK
     steps = min(schedules.PAGE, most_values / values, most_work / cells)
     return 2 ** int(math.log2(max(steps, 64)))
+
+
+def _passes(work: float) -> int:
+    """The steps in a chunk of a batch rule. An accelerator's host keeps up with one at a time."""
+    steps = min(_MOST_PASSES, _CPU_CHUNK[1] / work) if devices.on_cpu() else 1
+    return 2 ** int(math.log2(max(steps, 1)))

@@ -1,5 +1,6 @@
 """Engines that call `rule.update` and so take any rule."""
 
+import functools
 from typing import Any
 
 import jax
@@ -52,17 +53,19 @@ def stacked(rule: Rule, states: State, feed: Feed) -> State:
 
 
 def batch(rule: Rule, states: State, feed: Feed) -> State:
-    """For a rule whose step is a pass over `feed.X`. Its chunks are one step long."""
+    """For a rule whose step is a pass over `feed.X`. An accelerator's chunks are one step long."""
 
-    def advance(state: State, feed: Feed) -> State:
-        bound: Any = rule.bind(**feed.values(feed.begin))
+    def step(feed: Feed, t: Array, state: State) -> State:
+        bound: Any = rule.bind(**feed.values(t))
         if feed.weight is None:
             return bound.update(state, feed.X, feed.y)
-        return (
-            bound.at(state).weighted_pass(state, feed.X, feed.weight).replace(step=state.step + 1)
-        )
+        passed = bound.at(state).weighted_pass(state, feed.X, feed.weight)
+        return passed.replace(step=state.step + 1)
+
+    def advance(state: State, feed: Feed) -> State:
+        return lax.fori_loop(feed.begin, feed.end, functools.partial(step, feed), state)
 
     if devices.on_cpu():
         return each_run(advance, states, feed)
     runs = jnp.arange(len(states.weights))
-    return jax.vmap(lambda state, run: advance(state, feed._replace(run=run)))(states, runs)
+    return jax.vmap(lambda state, run: step(feed._replace(run=run), feed.begin, state))(states, runs)
