@@ -10,6 +10,7 @@ from jax import Array
 from numpy.typing import ArrayLike
 
 from jaxcomp.core import checks
+from jaxcomp.core.algebra import decay
 from jaxcomp.core.pytree import Pytree
 
 NEIGHBORHOODS = ("gaussian", "bubble")
@@ -169,7 +170,7 @@ class Grid(Pytree):
         """`[units]`, h(k, winner): `exp(-g^2 / (2 r^2))` or `g <= r`, at grid distance g."""
         if kind == "bubble":
             return self.within(winner, radius).astype(float)
-        return jnp.exp(self.squared_distances(winner) * (-0.5 / jnp.maximum(radius**2, 1e-30)))
+        return decay(self.squared_distances(winner) * (0.5 / jnp.maximum(radius**2, 1e-30)))
 
     def __repr__(self) -> str:
         if self.shape is None:

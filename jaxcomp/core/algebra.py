@@ -1,9 +1,10 @@
-"""Sums, products and solutions for one training step, in forms that vectorise in a CPU's kernel.
+"""The arithmetic of one training step, in forms that are quick in a CPU's kernel.
 
 Anywhere else, each is the usual call.
 """
 
 import functools
+import math
 from collections.abc import Callable
 
 import jax
@@ -15,6 +16,10 @@ from jaxcomp.core.xla import LANES, in_memory, pick, put
 
 #: A table of up to this many numbers stays in the first-level cache.
 _CACHED = 10_000
+#: A float32 has this bias in its exponent, and this many bits of fraction.
+_BIAS, _FRACTION = 127, 23
+#: The polynomial that is 1 at 0 and nearest to `2^f` for `|f| <= 1/2`, highest power first.
+_POWER_OF_TWO = 0.00132647274, 0.00967151297, 0.0555073375, 0.240222421, 0.693146978, 1.0
 
 
 def sum_over_rows(term: Callable[..., Array], *tables: Array) -> Array:
@@ -39,6 +44,19 @@ def times_transposed(rows: Array, table: Array) -> Array:
     if xla.tuning() and LANES // 2 < length < 4 * LANES and len(table) >= LANES // 2:
         return sum_over_rows(jnp.outer, in_memory(rows).T, in_memory(table.T))
     return jnp.sum(rows[:, None] * table[None], axis=2)
+
+
+def decay(t: Array) -> Array:
+    """`exp(-t)` for `t >= 0`, in half the instructions. Its error is like that of rounding t."""
+    if not xla.tuning() or t.dtype != jnp.float32:
+        return jnp.exp(-t)
+    halvings = t * math.log2(math.e)
+    halvings = jnp.where(halvings > _BIAS, _BIAS, halvings)
+    whole = lax.round(halvings, lax.RoundingMethod.TO_NEAREST_EVEN)
+    rest = functools.reduce(lambda sum, c: sum * (whole - halvings) + c, _POWER_OF_TWO)
+    # The low bits of this number are the exponent's field of `2^-whole`, which ends at zero.
+    field = lax.bitcast_convert_type(2**_FRACTION + _BIAS - whole, jnp.int32)
+    return rest * lax.bitcast_convert_type(field * 2**_FRACTION, jnp.float32)
 
 
 def solve(matrix: Array, sides: Array) -> Array:

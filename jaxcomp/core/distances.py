@@ -49,7 +49,7 @@ def measure(distance: str, x: Array, weights: Array, gaps: bool) -> Array:
 def by_feature(x: Iterable[Array], weights: Iterable[Array], gaps: bool = False) -> Array:
     """`|x - w|^2` for a few features that lie along the first axis. The other axes broadcast."""
     terms = [difference(*pair, gaps) ** 2 for pair in zip(x, weights, strict=True)]
-    return xla.in_pairs(jnp.add, terms) if xla.tuning() else sum(terms[1:], terms[0])
+    return xla.added(terms)
 
 
 def squares(x: Array, weight: Callable[[Any], Any], gaps: bool = False) -> Array:
@@ -147,6 +147,13 @@ def sort_keys(distances: Array) -> Array:
     return jnp.where(
         jnp.isnan(distances), integer.max, jnp.where(bits < 0, bits ^ integer.max, bits)
     )
+
+
+def least_and_most(sizes: Array) -> tuple[Array, Array]:
+    """The extremes of numbers that are not negative. As integers they reduce more quickly."""
+    bits = lax.bitcast_convert_type(sizes, jnp.dtype(f"int{8 * sizes.dtype.itemsize}")).ravel()
+    least, most = (lax.bitcast_convert_type(end, sizes.dtype) for end in (bits.min(), bits.max()))
+    return least, most
 
 
 def least_few(distances: Array, count: int) -> Array:

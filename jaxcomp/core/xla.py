@@ -7,6 +7,7 @@ becomes one native function, with real branches and no dispatch between operatio
 
 import contextvars
 import functools
+import itertools
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
@@ -50,8 +51,8 @@ _INLINE_PRIMITIVES = frozenset(
 #: The float32 numbers in one of a CPU's vectors.
 LANES = 16
 _MOST_PROGRAMS = 64
-#: A sum is written out this many terms at a time.
-_UNROLLED = 16
+#: A sum is written out this many terms at a time, in chains of this many.
+_UNROLLED, _CHAINED = 16, 4
 
 _tuning = contextvars.ContextVar("tuning", default=False)
 
@@ -262,7 +263,7 @@ def total(count: int, term: Callable[[Any], Array]) -> Array:
     """The sum of `term(index)` over `range(count)`. Unlike a reduction, it keeps to the lanes."""
 
     def some(first: Any, terms: int) -> Array:
-        return in_pairs(jnp.add, [term(first + index) for index in range(terms)])
+        return added([term(first + index) for index in range(terms)])
 
     groups, rest = divmod(count - 1, _UNROLLED)
     firsts = some(0, rest + 1)
@@ -271,6 +272,15 @@ def total(count: int, term: Callable[[Any], Array]) -> Array:
     return lax.fori_loop(
         0, groups, lambda n, sum: sum + some(rest + 1 + n * _UNROLLED, _UNROLLED), firsts
     )
+
+
+def added(products: list[Array]) -> Array:
+    """Their sum. A CPU gets short chains, in which to multiply and add is one instruction."""
+    size = _CHAINED if tuning() else len(products)
+    chains = [
+        functools.reduce(jnp.add, some) for some in itertools.batched(products, size, strict=False)
+    ]
+    return in_pairs(jnp.add, chains)
 
 
 def in_pairs(combine: Callable[[Array, Array], Array], items: list[Array]) -> Array:

@@ -13,14 +13,14 @@ directly any distance on which it could have changed the choice of units.
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxcomp.core import xla
-from jaxcomp.core.distances import measure, squares
+from jaxcomp.core import algebra, xla
+from jaxcomp.core.distances import least_and_most, measure, squares
 from jaxcomp.core.xla import pick, put
 from jaxcomp.engines import selects
 from jaxcomp.engines.blocks import Block, over_blocks, settled
@@ -42,6 +42,8 @@ from jaxcomp.state import State
 _COSINE_MARGIN = 250
 #: With more units, selects would save `ganged` too little to be worth compiling.
 _MOST_SELECTED = 32
+#: Divided by any less, the squares of the largest values that are allowed could overflow.
+_FAINTEST = 1e-4
 
 
 def stewart(distances: Array, gain: Array, to_sample: Array, between: Array) -> Array:
@@ -164,58 +166,87 @@ def _moving_few(
     return weights[:, :units], memory
 
 
+class _Mixtures(NamedTuple):
+    """Each unit as a mixture of what it was when a block began and of the block's samples.
+
+    Stewart's theorem is linear, so a unit's squared distances are such a mixture, less a constant.
+    A move dilutes every share alike, so it need only change `scale`, which multiplies the others.
+    """
+
+    table: Array  # [block, units], the squared distances from the samples, as the block began
+    shares: Array  # [block, units], those of the samples so far
+    constant: Array  # [units]
+    scale: Array  # [units]
+
+    def squares(self, t: Array, between: Array) -> Array:
+        """`[units]` squared distances from sample t, given its `[block]` ones to the samples."""
+        mixed = algebra.sum_over_rows(jnp.multiply, between, self.shares)
+        return self.scale * (pick(self.table, t) + mixed - self.constant)
+
+    def moved(self, t: Array, gains: Array, squares: Array) -> Self:
+        """The mixtures once the units, at those squared distances, have moved towards sample t."""
+        scale = xla.in_memory(self.scale * (1 - gains), never=t < 0)
+        faint = least_and_most(jnp.abs(scale))[0] < _FAINTEST
+        now = xla.only_if(faint, _Mixtures.rescaled, self._replace(scale=scale))
+        share = xla.in_memory(gains / now.scale, never=t < 0)
+        constant = now.constant + share * (1 - gains) * squares
+        return now._replace(shares=put(now.shares, share, t), constant=constant)
+
+    def rescaled(self) -> Self:
+        """The same mixtures, with a scale of 1."""
+        table, shares = (part * self.scale[None] for part in self[:2])
+        return type(self)(table, shares, self.constant * self.scale, jnp.ones_like(self.scale))
+
+
 class _All(NamedTuple):
     """A block's progress, when every unit gets a gain. The weights stay as they began."""
 
-    table: Array  # [block, units], squared distances from the block's samples
-    distances: Array  # [units], the next sample's row of it
+    units: _Mixtures
     norms: Any  # [units], their squared lengths, which only "cosine" needs
-    gains: Array  # [block, units], those of the steps so far
     furthest: Array  # The largest squared length worked with so far.
     memory: Any
 
 
 def _moving_all(rule: GainRule, state: State, feed: Feed) -> tuple[Array, Any]:
-    """Moves go to the table alone. A third product then applies the whole block's gains."""
+    """Moves go to the mixtures alone. A third product then applies the whole block's."""
     (units, features), center = state.weights.shape, feed.center
 
     def step(block: Block, weights: Array, t: Array, now: _All) -> _All:
         def unit_now(unit: Array) -> Array:
-            def replay(earlier: Array, w: Array) -> Array:
-                return rule.moved(w, pick(block.x, earlier), pick(now.gains, earlier, unit))
+            first, scale = pick(weights, slice(None), unit), pick(now.units.scale, unit)
 
-            return xla.fori(0, t, replay, pick(weights, slice(None), unit))
+            def add(earlier: Array, w: Array) -> Array:
+                share = scale * pick(now.units.shares, earlier, unit)
+                return w + share * (pick(block.x, earlier) - first)
 
+            return xla.fori(0, t, add, first)
+
+        stored = functools.partial(xla.in_memory, never=t < 0)
         furthest = jnp.maximum(now.furthest, pick(block.norms, t))
         distances, found = _sure_gains(
             rule,
             lambda d: gains_at(rule, state, feed, block.begin + t, d, now.memory),
-            _Row(block, t, now.distances, now.norms, furthest),
+            _Row(block, t, now.units.squares(t, stored(block.between(t))), now.norms, furthest),
             unit_now,
         )
-        gains, memory = for_every_unit(found, units), found.memory
-        table = stewart(now.table, gains[None], distances[None], block.between(t)[:, None])
+        gains = for_every_unit(found, units)
         norms = jax.tree.map(
             lambda n: stewart(n, gains, distances, pick(block.norms, t)), now.norms
         )
-        return _All(table, pick(table, t + 1), norms, put(now.gains, gains, t), furthest, memory)
-
-    def discount(kept: Array, gains: Array) -> tuple[Array, Array]:
-        return kept * (1 - gains), kept * gains
+        return _All(now.units.moved(t, gains, distances), norms, furthest, found.memory)
 
     def advance(block: Block, carry: tuple[Array, Any]) -> tuple[Array, Any]:
         def steps(weights: Array, memory: Any, products: Array) -> tuple[Array, Array, Any]:
             def add(feature: Array, norms: Array) -> Array:
                 return norms + (pick(weights, feature) - pick(center, feature)) ** 2
 
-            norms = lax.fori_loop(0, features, add, jnp.zeros(units, weights.dtype), unroll=8)
-            table = block.table(norms, products)
-            lengths = None if rule.is_euclidean else norms
-            first = _All(table, table[0], lengths, jnp.zeros_like(table), block.norms[0], memory)
+            none = jnp.zeros(units, weights.dtype)
+            norms = lax.fori_loop(0, features, add, none, unroll=8)
+            pure = _Mixtures(block.table(norms, products), jnp.zeros_like(products), none, none + 1)
+            first = _All(pure, None if rule.is_euclidean else norms, block.norms[0], memory)
             last = xla.fori(0, block.length, functools.partial(step, block, weights), first)
-            # What is left of each sample's pull once the later steps have diluted it.
-            _, shares = lax.scan(discount, jnp.ones_like(norms), last.gains, reverse=True)
-            return shares, shares.sum(axis=0), last.memory
+            shares = last.units.rescaled().shares
+            return shares, algebra.sum_over_rows(jnp.positive, shares), last.memory
 
         weights, memory = carry
         products = xla.product(block.centered, weights)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxcomp.core import xla
-from jaxcomp.core.distances import inverse_lengths, nearest
+from jaxcomp.core.distances import inverse_lengths, least_and_most, nearest
 from jaxcomp.core.winner_search import rounding
 from jaxcomp.core.xla import pick, put
 from jaxcomp.engines.feed import Feed
@@ -57,11 +57,10 @@ class Block(NamedTuple):
         They follow from its squared distances to the units and from the units' squared lengths.
         The block must be centered on the origin.
         """
-        own, whole = pick(self.norms, t), jnp.dtype(f"int{8 * norms.dtype.itemsize}")
+        own = pick(self.norms, t)
         inverses = inverse_lengths(own) * inverse_lengths(norms)
         distances = xla.in_memory((2 + (squares - own - norms) * inverses).clip(0), never=t < 0)
-        bits = lax.bitcast_convert_type(norms, whole).ravel()  # Only these reduce quickly.
-        least, most = (lax.bitcast_convert_type(b, norms.dtype) for b in (bits.min(), bits.max()))
+        least, most = least_and_most(norms)
         shortest = jnp.sqrt(own * least.clip(0)).clip(jnp.finfo(own.dtype).tiny)
         return distances, self.error(t, own + most, jnp.maximum(furthest, most)) / shortest
 

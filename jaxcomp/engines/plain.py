@@ -68,4 +68,6 @@ def batch(rule: Rule, states: State, feed: Feed) -> State:
     if devices.on_cpu():
         return each_run(advance, states, feed)
     runs = jnp.arange(len(states.weights))
-    return jax.vmap(lambda state, run: step(feed._replace(run=run), feed.begin, state))(states, runs)
+    return jax.vmap(lambda state, run: step(feed._replace(run=run), feed.begin, state))(
+        states, runs
+    )

@@ -78,6 +78,8 @@ def columns(rule: GainRule, states: State, feed: Feed) -> State:
             if few:
                 distances = xla.in_memory(distances, never=t < 0)[:units]
             gains = gains_at(rule, state, feed, t, distances, memory)
+            if not few:
+                gains = gains._replace(values=xla.in_memory(gains.values, never=t < 0))
             weights = rule.apply(gains, weights, x, axis=1)
             if scales is None or gains.units is None:
                 return weights, _scales(rule, weights, t), gains.memory

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxcomp as jc
-from jaxcomp.core import winner_search, xla
+from jaxcomp.core import algebra, winner_search, xla
 from jaxcomp.engines.blocks import Doubt
 
 
@@ -255,3 +255,25 @@ def test_a_search_is_exact_beside_far_units_and_far_rows(count):
     found = xla.jit(lambda X, w: winner_search.euclidean(X, w, count).units)(X, weights)
     squares = ((X[:, None] - weights[None]) ** 2).sum(axis=2)
     assert (found == np.argsort(squares, axis=1, kind="stable")[:, :count].T).all()
+
+
+def test_a_kernels_exponential_is_as_close_as_rounding_allows():
+    t, decay = np.linspace(0, 87, 200_001, dtype="f4"), xla.jit(algebra.decay)
+    error = np.abs(decay(t) / np.exp(-t.astype(float)) - 1)
+    assert (error <= (2 + t) * np.finfo("f4").eps).all()
+    ends = np.array([0, 89, 1e30, np.inf, np.nan], "f4")
+    np.testing.assert_array_equal(decay(ends), [1, 0, 0, 0, np.nan])
+
+
+@pytest.mark.parametrize("size", [1, 2e14])
+@pytest.mark.parametrize("rate", [1.0, 0.9999, 0.9, 1.3, -0.01])
+def test_blocks_follow_gains_that_leave_little_of_a_unit(rate, size):
+    class Spread(jc.GainRule):
+        def gains(self, distances, label, state):
+            apart = jax.numpy.abs(jax.numpy.arange(len(distances)) - jc.nearest(distances))
+            return jc.Gains(rate / (1 + apart**2))
+
+    X = size * np.random.default_rng(0).normal(size=(300, 130)).astype("f4")
+    job = {"start": X[:12], "order": np.arange(12, 300)}
+    plain, fast = (jc.train(Spread(), X, engine=e, **job).state for e in ("plain", "blocked"))
+    np.testing.assert_allclose(fast.weights, plain.weights, atol=1e-5 * size)
