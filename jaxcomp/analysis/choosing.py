@@ -8,7 +8,7 @@ import numpy as np
 import xarray
 
 from jaxcomp.analysis import ranking
-from jaxcomp.core import xla
+from jaxcomp.core import compiling
 from jaxcomp.planning.plan import with_zeros
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.lvq import LVQ
@@ -145,13 +145,13 @@ def _memory(one: xarray.Dataset, rule: Rule, weights: np.ndarray, labels: Any) -
         blank = jax.tree.leaves(with_zeros(rule).init(weights, labels).memory)
     leaves, begin = [], 0
     for leaf in blank:
-        like = jax.random.key_data(leaf) if xla.is_key(leaf) else leaf
+        like = jax.random.key_data(leaf) if compiling.is_key(leaf) else leaf
         values: Any = (
             one["memory"].values[begin : begin + like.size].reshape(like.shape).astype(like.dtype)
         )
         leaves.append(
             jax.random.wrap_key_data(values, impl=jax.random.key_impl(leaf))
-            if xla.is_key(leaf)
+            if compiling.is_key(leaf)
             else values
         )
         begin += like.size

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxcomp.core import xla
+from jaxcomp.core import compiling
 from jaxcomp.rules.base import Rule
 from jaxcomp.state import State
 
@@ -70,7 +70,7 @@ class Health(NamedTuple):
     overflowed: Any
 
 
-@xla.numpy_on_cpu
+@compiling.numpy_on_cpu
 def examine(xp: ModuleType, bounds: Bounds, start: Any, earlier: Health, states: State) -> Health:
     """The health of runs that have come from the weights `start`. Once diverged, a run stays so."""
 
@@ -85,7 +85,7 @@ def examine(xp: ModuleType, bounds: Bounds, start: Any, earlier: Health, states:
         return xp.sqrt(squares(weights - bounds.center[:, None]).max(axis=1))
 
     def keep(old: Any, new: Any) -> Any:
-        where = jnp.where if xla.is_key(new) else xp.where
+        where = jnp.where if compiling.is_key(new) else xp.where
         return where(lost.reshape(-1, *[1] * (new.ndim - 1)), old, new)
 
     furthest = reach(states.weights)

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxcomp import engines
-from jaxcomp.core import devices, xla
+from jaxcomp.core import compiling, devices
 from jaxcomp.driving.divergence import Bounds, Health, examine
 from jaxcomp.driving.feeder import Feeder
 from jaxcomp.planning.starts import Codebook
@@ -55,10 +55,10 @@ def begin(feeder: Feeder) -> Health:
 
 
 def _stack(*leaves: Any) -> Any:
-    return (jnp if xla.is_key(leaves[0]) else np).stack(leaves)
+    return (jnp if compiling.is_key(leaves[0]) else np).stack(leaves)
 
 
-@xla.numpy_on_cpu
+@compiling.numpy_on_cpu
 def _for_each_run(xp: ModuleType, codebooks: Codebook, columns: Any) -> Codebook:
     return jax.tree.map(lambda leaf: leaf[columns], codebooks)
 

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxcomp import schedules
-from jaxcomp.core import devices, xla
+from jaxcomp.core import compiling, devices
 from jaxcomp.driving.tiles import Tile
 from jaxcomp.engines.feed import Feed
 from jaxcomp.engines.shared import Shared
@@ -177,13 +177,13 @@ class _Schedules:
         return np.ascontiguousarray(table.T)
 
 
-@xla.numpy_on_cpu
+@compiling.numpy_on_cpu
 def _rows_shown(xp: ModuleType, places: Any, which: Any, begins: Any, index: Any) -> Any:
     """`[steps, columns]` row numbers, from `[streams, steps]` places among the training rows."""
     return index.take(places[which] + begins[:, None], mode="clip").T
 
 
-@xla.numpy_on_cpu
+@compiling.numpy_on_cpu
 def _row_of_each(xp: ModuleType, tables: dict[str, Any], row: Any) -> dict[str, Any]:
     return {n: (table[row] if table.ndim == 2 else table)[at] for n, (table, at) in tables.items()}
 

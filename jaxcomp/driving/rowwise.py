@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcomp import schedules
-from jaxcomp.core import xla
+from jaxcomp.core import compiling
 from jaxcomp.core.large_tables import Table, joined
 from jaxcomp.driving import placement, workers
 from jaxcomp.planning.data import checked_rows, for_model
@@ -23,7 +23,9 @@ _MOST_CALLS = 12
 
 RowFunction = Callable[[Any, State, jax.Array], Any]
 
-_compiled = xla.jit(lambda function, rule, state, X: function(rule, state, X), static_argnums=0)
+_compiled = compiling.jit(
+    lambda function, rule, state, X: function(rule, state, X), static_argnums=0
+)
 
 
 def apply(function: RowFunction, rule: Rule, state: State, X: Any) -> Any:

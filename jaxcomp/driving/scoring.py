@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxcomp.core import xla
+from jaxcomp.core import compiling, xla
 from jaxcomp.core.editions import Edition
 from jaxcomp.core.winner_search import Winners
 from jaxcomp.engines.balls import Balls
@@ -157,7 +157,7 @@ def _of_run(
     return {name: value.astype(dtype) for name, value in curves.items() if name in scoring.names}
 
 
-@functools.partial(xla.jit, static_argnums=0)
+@functools.partial(compiling.jit, static_argnums=0)
 def score(
     scoring: Scoring,
     rule: Rule,
@@ -186,7 +186,7 @@ def score(
     return lax.map(of_team, (teams, spans))
 
 
-@functools.partial(xla.jit, static_argnums=0)
+@functools.partial(compiling.jit, static_argnums=0)
 def score_alike(
     scoring: Scoring, rule: PrototypeRule, runs: Runs, span: Array, tables: Tables
 ) -> dict[str, Array]:
@@ -204,7 +204,7 @@ def score_alike(
     return jax.vmap(of_run)(runs, jnp.arange(len(runs.reference)))
 
 
-@functools.partial(xla.jit, static_argnums=0)
+@functools.partial(compiling.jit, static_argnums=0)
 def score_whole(edition: str, rule: Rule, runs: Runs, team: Array, rows: Rows) -> dict[str, Array]:
     """A team's values of a rule's own `curves`, which is given exactly the rows of one kind."""
 

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from jaxcomp.core import devices, xla
+from jaxcomp.core import compiling, devices
 from jaxcomp.engines import hebbian, metric
 from jaxcomp.engines.blocked import blocked, ganged
 from jaxcomp.engines.feed import Feed
@@ -47,7 +47,7 @@ def _advance(engine: str, rule: Rule, states: State, feed: Feed) -> State:
 
 
 #: The named engine, compiled.
-compiled = xla.jit(_advance, static_argnums=0, trains=2)
+compiled = compiling.jit(_advance, static_argnums=0, trains=2)
 
 
 def advance(engine: str, rule: Rule, states: State, feed: Feed) -> State:

@@ -18,7 +18,7 @@ import numpy as np
 from jax import Array, lax
 from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
-from jaxcomp.core import xla
+from jaxcomp.core import compiling, xla
 from jaxcomp.core.distances import SEARCH, Leaders, sort_keys
 from jaxcomp.rules.prototype import GainRule, Gains
 from jaxcomp.state import State
@@ -221,7 +221,7 @@ class Lanes:
         return np.fromiter(parts.items, object).reshape(self.held(parts.shape))
 
     def _constant(self, value: Any) -> Parts:
-        if xla.is_key(value):
+        if compiling.is_key(value):
             raise Unsupported("it holds a random key")
         array = np.asarray(value)
         dealt, held = self.dealt_axis(array.shape), self.held(array.shape)
@@ -350,7 +350,7 @@ def _rewrite(width: int, rule: GainRule, state: State, label: Any) -> Gains:
     lanes = Lanes(units, width, jnp.int32(0))
 
     def apart(array: Array) -> Parts:
-        if array.dtype != np.bool_ and (array.dtype.itemsize < 4 or xla.is_key(array)):
+        if array.dtype != np.bool_ and (array.dtype.itemsize < 4 or compiling.is_key(array)):
             raise Unsupported(f"it holds {array.dtype}")
         return Parts([array.ravel()[0]] * math.prod(lanes.held(array.shape)), array.shape)
 

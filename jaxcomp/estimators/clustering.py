@@ -8,7 +8,7 @@ from sklearn.base import ClusterMixin
 
 from jaxcomp import maps, metrics
 from jaxcomp.core import checks
-from jaxcomp.core.large_tables import Table
+from jaxcomp.core.large_tables import Rescaled, Table
 from jaxcomp.estimators import batches, revival
 from jaxcomp.estimators.base import Seed
 from jaxcomp.estimators.on_a_grid import OnAGrid
@@ -18,10 +18,12 @@ from jaxcomp.planning.data import checked_rows
 from jaxcomp.rules import names
 from jaxcomp.rules.base import Rule
 from jaxcomp.rules.quantization import WTA
+from jaxcomp.rules.som import SOM
+from jaxcomp.schedules import inverse_time
 from jaxcomp.training import Run
 from jaxcomp.training.view import View
 
-_MANY_ROWS = 10_000
+_MANY_ROWS, _MANY_UNITS, _MANY_FEATURES = 10_000, 400, 100
 
 
 class _Quantizer(ClusterMixin, PrototypeEstimator, Streaming):
@@ -203,6 +205,14 @@ class SelfOrganizingMap(_Quantizer, OnAGrid):
             raise ValueError(f"n_clusters is {self.n_clusters}, but there are {units} units")
         return rule
 
+    def _trained(self, rule: Rule, scaled: Rescaled, y: Any, **options: Any) -> Run:
+        own = self.steps is None and not isinstance(self.rule, Rule)
+        if own and isinstance(rule, SOM) and _is_dear(rule.grid.units, *scaled.shape):
+            # A radius that falls quickly at first makes as good a map in a third of the steps.
+            options["steps"] = rule.default_steps(scaled.rows, rule.grid.units) // 3
+            rule = rule.replace(radius=inverse_time(rule.grid.side / 2, 0.6))
+        return super()._trained(rule, scaled, y, **options)
+
     def _assign(self, scaled: Table) -> np.ndarray:
         units = self.run_.predict(scaled)
         return units if self.unit_clusters_ is None else np.append(self.unit_clusters_, -1)[units]
@@ -212,3 +222,8 @@ class SelfOrganizingMap(_Quantizer, OnAGrid):
         if self.n_clusters is not None:
             self.unit_clusters_ = maps.cluster_units(run, self.n_clusters)
         return super()._adopt(run, scaled, weight)
+
+
+def _is_dear(units: int, rows: int, features: int) -> bool:
+    """Whether a map is worth hastening. A small or narrow one is quick, and would lose more."""
+    return units >= _MANY_UNITS and rows > _MANY_ROWS and features >= _MANY_FEATURES

@@ -14,7 +14,7 @@ import jax
 import numpy as np
 from numpy.random import Generator
 
-from jaxcomp.core import devices, xla
+from jaxcomp.core import compiling, devices
 
 _ROWS_PER_UNIT, _FEWEST_ROWS, _MOST_ROWS = 50, 1000, 20_000
 _PASSES = 10
@@ -94,7 +94,7 @@ def _solve(X: np.ndarray, tasks: Sequence[_Task], passes: int) -> list[np.ndarra
     return [centers[:count] for centers, count in zip(found, units, strict=True)]
 
 
-@xla.numpy_on_cpu
+@compiling.numpy_on_cpu
 def _gathered(xp: ModuleType, X: Any, numbers: Any, sizes: Any, units: Any) -> _Batch:
     real = xp.arange(numbers.shape[1])[None] < sizes[:, None]
     rows = X[numbers].astype(float)
@@ -115,7 +115,7 @@ def _spread(batch: _Batch, first: np.ndarray, draws: np.ndarray) -> np.ndarray:
     return np.stack(jax.device_get(centers), axis=1)
 
 
-@xla.numpy_on_cpu
+@compiling.numpy_on_cpu
 def _next_row(xp: ModuleType, batch: _Batch, row: Any, gaps: Any, draw: Any) -> Any:
     chosen = xp.arange(len(row)), row
     center = batch.rows[chosen]
@@ -146,7 +146,7 @@ def _lloyd(batch: _Batch, centers: Any, block: int, passes: int) -> np.ndarray:
     return np.asarray(centers) + np.asarray(batch.mean)
 
 
-@xla.numpy_on_cpu
+@compiling.numpy_on_cpu
 def _assign(
     xp: ModuleType, rows: Any, real: Any, before: Any, centers: Any, units: Any, tie: Any
 ) -> Any:
@@ -159,7 +159,7 @@ def _assign(
     return owners, (owners != before).sum(axis=1), owned.sum(axis=2, keepdims=True), owned @ rows
 
 
-@xla.numpy_on_cpu
+@compiling.numpy_on_cpu
 def _recenter(xp: ModuleType, tallies: Any, centers: Any, moving: Any, real: Any) -> Any:
     changed, counts, sums = map(sum, zip(*tallies, strict=True))
     centers = xp.where(moving[:, None, None] & (counts > 0), sums / xp.maximum(counts, 1), centers)

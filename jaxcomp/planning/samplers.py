@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxcomp.core import xla
+from jaxcomp.core import compiling
 from jaxcomp.core.editions import Edition
 
 #: No run has these seeds. Their draws stand in for a table: in starts, in curves, and in sums.
@@ -75,7 +75,7 @@ class Sampler(Edition):
         return X, y
 
 
-@functools.partial(xla.bounded_jit, static_argnums=0)
+@functools.partial(compiling.bounded_jit, static_argnums=0)
 def draw(sampler: Sampler, seeds: Array, numbers: Array, steps: Array, classes: Any) -> Any:
     """Each seed's numbered draws at those steps, as `[draws * seeds, features]`, and their labels.
 

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxcomp import schedules
-from jaxcomp.core import xla
+from jaxcomp.core import compiling
 from jaxcomp.core.pytree import Pytree
 from jaxcomp.planning.plan import with_zeros
 from jaxcomp.rules.base import Rule
@@ -45,7 +45,7 @@ class Encoder:
                 return {"strings": value.tolist()}
             case np.ndarray() if value.dtype.hasobject:
                 return {"objects": self(value.tolist())}
-            case jax.Array() if xla.is_key(value):
+            case jax.Array() if compiling.is_key(value):
                 data, method = jax.random.key_data(value), jax.random.key_impl(value)
                 return {"key": self(data), "impl": str(method)}
             case np.ndarray() | jax.Array():
@@ -154,7 +154,7 @@ def completed(state: State, run: Run) -> State:
 
 def _in_working_precision(array: np.ndarray | jax.Array) -> np.ndarray | jax.Array:
     """Widened if x64 is on. An array that JAX would have to round stays a NumPy array."""
-    if xla.is_key(array) or jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
+    if compiling.is_key(array) or jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
         return array
     wide = array.astype(float) if array.dtype == np.float32 else array
     return jax.device_put(wide)

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from jaxcomp import schedules
-from jaxcomp.core import xla
+from jaxcomp.core import compiling
 from jaxcomp.core.atomic import replacing
 from jaxcomp.core.editions import edition
 from jaxcomp.planning.phases import FirstPhase
@@ -33,7 +33,7 @@ def fingerprint(study: Study, *extras: Any) -> str:
 
     def add(*items: Any) -> None:
         for item in items:
-            item = jax.random.key_data(item) if xla.is_key(item) else item
+            item = jax.random.key_data(item) if compiling.is_key(item) else item
             if isinstance(item, np.ndarray | jax.Array):
                 digest.update(f"{item.dtype}{item.shape}".encode())
                 digest.update(np.ascontiguousarray(item).data)

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcomp.core import checks, xla
+from jaxcomp.core import checks, compiling
 from jaxcomp.driving import driver, multihost, trials
 from jaxcomp.driving.curves import Curves, Wanted
 from jaxcomp.driving.feeder import Feeder
@@ -140,7 +140,7 @@ class Table:
 
 def _numbers(memory: Any) -> list[Any]:
     """The arrays in a state's memory, with random keys as their numbers."""
-    return [jax.random.key_data(a) if xla.is_key(a) else a for a in jax.tree.leaves(memory)]
+    return [jax.random.key_data(a) if compiling.is_key(a) else a for a in jax.tree.leaves(memory)]
 
 
 def _padded(values: np.ndarray, length: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from arithmetic import Arithmetic
 import jaxcomp as jc
 from experiments.benchmark.accelerator import FOLDS, SWEEPS, grid
 from jaxcomp import engines
-from jaxcomp.core import devices, xla
+from jaxcomp.core import compiling, devices
 from jaxcomp.driving import scoring, tiles, trials
 from jaxcomp.engines import lanes
 from jaxcomp.engines.feed import STRIDE, UNROLL
@@ -22,7 +22,7 @@ GRID = jc.Grid.hexagonal(4, 5)
 FEATURES = {"iris": 4, "letter": 16, "digits": 64}
 MEMORY = 60 * 10**9  # JAX takes three quarters of a card.
 # With no card to time them on, products cannot be chosen among, so they go straight to cuBLAS.
-OPTIONS = xla.ACCELERATOR_OPTIONS | {
+OPTIONS = compiling.ACCELERATOR_OPTIONS | {
     "xla_gpu_enable_triton_gemm": False,
     "xla_gpu_autotune_level": 0,
 }

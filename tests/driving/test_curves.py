@@ -7,7 +7,7 @@ import optax
 import pytest
 
 import jaxcomp as jc
-from jaxcomp.core import xla
+from jaxcomp.core import compiling
 from jaxcomp.driving import references
 
 X = np.random.default_rng(0).normal(size=(700, 3))
@@ -181,9 +181,9 @@ def test_any_number_of_rows_shares_the_compiled_programs(rule):
 
 
 def test_only_the_programs_that_were_used_last_are_kept(monkeypatch):
-    monkeypatch.setattr(xla, "_MOST_PROGRAMS", 4)
+    monkeypatch.setattr(compiling, "_MOST_PROGRAMS", 4)
     traced = []
-    double = xla.bounded_jit(lambda x: traced.append(len(x)) or 2 * x)
+    double = compiling.bounded_jit(lambda x: traced.append(len(x)) or 2 * x)
     for length in (1, 2, 1, 3, 4, 5, 1, 3, 4, 5, 2):
         assert double(np.ones(length)).sum() == 2 * length
     assert traced == [1, 2, 3, 4, 5, 2]

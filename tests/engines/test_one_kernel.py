@@ -10,7 +10,7 @@ import pytest
 
 import jaxcomp as jc
 from jaxcomp import engines
-from jaxcomp.core import devices, xla
+from jaxcomp.core import compiling, devices, xla
 
 GRID = jc.Grid.hexagonal(6, 7)
 Y = np.arange(200) % 3
@@ -91,8 +91,8 @@ def test_the_compiler_cannot_see_through_a_value_that_is_to_be_stored(monkeypatc
 def test_a_small_product_of_awkward_shape_compiles():
     """With some options, jaxlib 0.10 works on this one until memory runs out."""
     program = (
-        "import numpy as np; from jaxcomp.core import xla; "
-        "print(xla.jit(xla.product)(np.ones((18, 16), 'f4'), np.ones((16, 27), 'f4')).sum())"
+        "import numpy as np; from jaxcomp.core import compiling, xla; "
+        "print(compiling.jit(xla.product)(np.ones((18, 16), 'f4'), np.ones((16, 27), 'f4')).sum())"
     )
     printed = subprocess.check_output([sys.executable, "-c", program], timeout=45)
     assert float(printed) == 18 * 16 * 27
@@ -100,10 +100,10 @@ def test_a_small_product_of_awkward_shape_compiles():
 
 def compiled(folder, monkeypatch, engine, rule, features, units, runs):
     """The text of an engine's optimised program, which XLA writes to the folder."""
-    options = xla._CPU_OPTIONS | {"xla_dump_to": str(folder)}
-    assert xla._accepts_options()
-    monkeypatch.setattr(xla, "_CPU_OPTIONS", options)
-    monkeypatch.setattr(engines, "compiled", xla.jit(engines._advance, static_argnums=0))
+    options = compiling._CPU_OPTIONS | {"xla_dump_to": str(folder)}
+    assert compiling._accepts_options()
+    monkeypatch.setattr(compiling, "_CPU_OPTIONS", options)
+    monkeypatch.setattr(engines, "compiled", compiling.jit(engines._advance, static_argnums=0))
     X = np.random.default_rng(0).normal(size=(len(Y), features))
     over = {"learning_rate": np.linspace(0.001, 0.002, runs)}
     with devices.host():

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxcomp as jc
-from jaxcomp.core import algebra, winner_search, xla
+from jaxcomp.core import algebra, compiling, winner_search
 from jaxcomp.engines.blocks import Doubt
 
 
@@ -217,7 +217,7 @@ def test_each_way_of_searching_finds_the_two_nearest(features, units, kind):
             np.testing.assert_array_equal(found.units, order[:count])
 
 
-search = xla.jit(winner_search.euclidean, static_argnums=2)
+search = compiling.jit(winner_search.euclidean, static_argnums=2)
 
 
 def test_a_search_among_very_many_equal_units():
@@ -252,13 +252,13 @@ def test_a_search_is_exact_beside_far_units_and_far_rows(count):
     weights, X = rng.integers(-30, 30, (60, 12)) + 500.0, rng.integers(-30, 30, (3000, 12)) + 500.0
     weights[:3, 0], X[:30, 0] = [2e4, -9e3, 2.1e4], 2e4
     X, weights = X.astype(np.float32), weights.astype(np.float32)
-    found = xla.jit(lambda X, w: winner_search.euclidean(X, w, count).units)(X, weights)
+    found = compiling.jit(lambda X, w: winner_search.euclidean(X, w, count).units)(X, weights)
     squares = ((X[:, None] - weights[None]) ** 2).sum(axis=2)
     assert (found == np.argsort(squares, axis=1, kind="stable")[:, :count].T).all()
 
 
 def test_a_kernels_exponential_is_as_close_as_rounding_allows():
-    t, decay = np.linspace(0, 87, 200_001, dtype="f4"), xla.jit(algebra.decay)
+    t, decay = np.linspace(0, 87, 200_001, dtype="f4"), compiling.jit(algebra.decay)
     error = np.abs(decay(t) / np.exp(-t.astype(float)) - 1)
     assert (error <= (2 + t) * np.finfo("f4").eps).all()
     ends = np.array([0, 89, 1e30, np.inf, np.nan], "f4")

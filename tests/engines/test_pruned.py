@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import jaxcomp as jc
 from jaxcomp import engines
-from jaxcomp.core import devices, xla
+from jaxcomp.core import compiling, devices
 from jaxcomp.driving import tiles
 from jaxcomp.engines import choice
 from jaxcomp.engines.balls import Balls
@@ -83,7 +83,7 @@ def test_a_run_that_overflows_leaves_the_others_alone():
     )
 
 
-search = xla.jit(lambda w, X: Balls.around(jc.WTA(), w).winners(X, False, 2))
+search = compiling.jit(lambda w, X: Balls.around(jc.WTA(), w).winners(X, False, 2))
 
 
 @given(
@@ -179,7 +179,7 @@ def test_a_row_in_the_very_direction_of_a_unit_finds_it(double, features):
     """Its distance is nothing but rounding, which may differ each time it is worked out."""
     rule, X = jc.WTA(distance="cosine"), np.random.default_rng(0).normal(size=(300, features))
     with jax.enable_x64(double):
-        by_angle = xla.jit(lambda w, X: Balls.around(rule, w).winners(X, False, 1).units)
+        by_angle = compiling.jit(lambda w, X: Balls.around(rule, w).winners(X, False, 1).units)
         assert (np.arange(300) == by_angle(np.repeat(X[..., None] / 3, 3, 2), X)[0].T).all()
         job = {"start": X / 3, "order": np.arange(300), "curves": [], "engine": "pruned"}
         results = jc.sweep(rule, X, over={"learning_rate": [0.25, 0.5]}, tile=2, **job)

@@ -122,3 +122,38 @@ def test_a_rare_group_in_a_large_table_gets_a_unit(units, share, distance):
         model = VectorQuantizer(units, random_state=seed).fit(X)
         assert model.run_.state.step == 100_000
         assert jc.metrics.quantization_error(model, X[:rare]) < 3
+
+
+def wide_table():
+    """Six hidden causes show in 100 features. The first 30 rows are a group of their own."""
+    rng = np.random.default_rng(0)
+    X = np.tanh(rng.normal(size=(10_001, 6)) @ rng.normal(size=(6, 100)) / 2)
+    X[:30] = 2 * rng.normal(size=100)
+    return X + rng.normal(0, 0.1, X.shape)
+
+
+def test_a_dear_map_is_as_good_in_a_third_of_the_steps():
+    X, rule = wide_table(), jc.SOM(jc.Grid.hexagonal(22, 22))
+    hasty, usual = (SelfOrganizingMap(rule=r, random_state=0).fit(X) for r in (None, rule))
+    assert hasty.grid_.shape == (22, 22)
+    assert (hasty.run_.state.step, usual.run_.state.step) == (33_336, 100_010)
+    ours, theirs = (jc.metrics.quantization_error(model, X) for model in (hasty, usual))
+    assert ours < 1.015 * theirs
+    ours, theirs = (jc.metrics.topographic_error(model, X) for model in (hasty, usual))
+    assert ours < theirs + 0.02
+    assert not set(hasty.labels_[:30]) & set(hasty.labels_[30:])
+
+
+@pytest.mark.parametrize(
+    ("asked", "part"),
+    [
+        ({"steps": 50}, np.s_[:]),
+        ({"rule": "batchsom"}, np.s_[:]),
+        ({"rows": 19}, np.s_[:]),
+        ({}, np.s_[1:]),
+        ({}, np.s_[:, 1:]),
+    ],
+)
+def test_any_other_map_keeps_its_rules_radius(asked, part):
+    model = SelfOrganizingMap(**asked, random_state=0).fit(wide_table()[part])
+    assert repr(model.run_.rule) == repr(type(model.run_.rule)(model.grid_))
