@@ -5,7 +5,7 @@ import numpy as np
 from experiments.benchmark import headline, jobs
 from experiments.benchmark.datasets import Excerpt, load
 
-SEED = 2
+SEED = 3
 
 
 def varied(kind, arguments, rng):

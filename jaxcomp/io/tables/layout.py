@@ -75,7 +75,8 @@ def find(rows: list[Row], header: bool | None, wanted: Collection[str]) -> Layou
         body = rows[1:]
         return Layout([], _names(rows[0].cells, body), body, dict(enumerate(body[0].cells)), set())
     if not numbers.any():
-        problem = "there are no rows of numbers, parted by commas, semicolons, tabs or spaces"
+        marks = "commas, semicolons, tabs or spaces"
+        problem = f"there are no rows of numbers (which in a text file are parted by {marks})"
         raise OptionNeeded(problem + "; for names above categories, use {option}", {"header": True})
     first = int((numbers > numbers.max() / 2).argmax())  # The first row that is plainly data.
 
