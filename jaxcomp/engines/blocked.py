@@ -236,7 +236,7 @@ def _moving_all(rule: GainRule, state: State, feed: Feed) -> tuple[Array, Any]:
         return _All(now.units.moved(t, gains, distances), norms, furthest, found.memory)
 
     def advance(block: Block, carry: tuple[Array, Any]) -> tuple[Array, Any]:
-        def steps(weights: Array, memory: Any, products: Array) -> tuple[Array, Array, Any]:
+        def steps(weights: Array, memory: Any, products: Array) -> tuple[Any, ...]:
             def add(feature: Array, norms: Array) -> Array:
                 return norms + (pick(weights, feature) - pick(center, feature)) ** 2
 
@@ -245,13 +245,16 @@ def _moving_all(rule: GainRule, state: State, feed: Feed) -> tuple[Array, Any]:
             pure = _Mixtures(block.table(norms, products), jnp.zeros_like(products), none, none + 1)
             first = _All(pure, None if rule.is_euclidean else norms, block.norms[0], memory)
             last = xla.fori(0, block.length, functools.partial(step, block, weights), first)
-            shares = last.units.rescaled().shares
-            return shares, algebra.sum_over_rows(jnp.positive, shares), last.memory
+            shares, scale = last.units.shares, last.units.scale
+            return shares, scale, scale * algebra.sum_over_rows(jnp.positive, shares), last.memory
 
         weights, memory = carry
         products = xla.product(block.centered, weights)
-        shares, total, memory = xla.one_kernel(steps, weights, memory, products, in_place=True)
-        pull = xla.product(block.across, shares)
+        shares, scale, total, memory = xla.one_kernel(
+            steps, weights, memory, products, in_place=True
+        )
+        # Scaling the shares inside the kernel is up to a fifth slower at some shapes, on Zen 1.
+        pull = xla.product(block.across, shares * scale[None])
         return weights + (pull - total[None] * (weights - center[:, None])), memory
 
     size = 16 if features < 128 else 32
