@@ -53,7 +53,9 @@ def decay(t: Array) -> Array:
     halvings = t * math.log2(math.e)
     halvings = jnp.where(halvings > _BIAS, _BIAS, halvings)
     whole = lax.round(halvings, lax.RoundingMethod.TO_NEAREST_EVEN)
-    rest = functools.reduce(lambda sum, c: sum * (whole - halvings) + c, _POWER_OF_TWO)
+    rest = jnp.asarray(_POWER_OF_TWO[0], t.dtype)
+    for coefficient in _POWER_OF_TWO[1:]:
+        rest = rest * (whole - halvings) + coefficient
     # The low bits of this number are the exponent's field of `2^-whole`, which ends at zero.
     field = lax.bitcast_convert_type(2**_FRACTION + _BIAS - whole, jnp.int32)
     return rest * lax.bitcast_convert_type(field * 2**_FRACTION, jnp.float32)
